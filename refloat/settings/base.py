@@ -1,0 +1,65 @@
+"""The applications, their templates, and the settings of recovery itself."""
+
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+import platformdirs
+
+# Lets annotations such as `QuerySet[Plan]` and `ListAPIView[Plan]` be evaluated.
+django_stubs_ext.monkeypatch()
+
+env = environ.Env()
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries templates and styles inside the package; a checkout has them beside it.
+ASSET_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+DATA_DIR = (
+    Path(env.str("REFLOAT_DATA_DIR", default="") or platformdirs.user_data_dir("refloat"))
+    .expanduser()
+    .absolute()
+)
+
+INSTALLED_APPS = [
+    "refloat",
+    "recovery",
+    "releases",
+    "access",
+    "audit",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "template_partials",
+]
+
+ROOT_URLCONF = "refloat.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSET_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSET_DIR / "static"]
+
+REFLOAT_STUCK_AFTER = env.int("REFLOAT_STUCK_AFTER", default=900)
+REFLOAT_LEASE_SECONDS = env.int("REFLOAT_LEASE_SECONDS", default=30)
+REFLOAT_WAIT_SECONDS = env.int("REFLOAT_WAIT_SECONDS", default=300)
+REFLOAT_PLAN_EXPIRY_SECONDS = env.int("REFLOAT_PLAN_EXPIRY_SECONDS", default=24 * 3600)

@@ -1,0 +1,139 @@
+"""What goes into a comparison and what comes out.
+
+Fields kept out of `repr` hold unmasked objects: they are for planning, never for display.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from releases.helm.manifest import Document
+from releases.helm.record import Record
+from releases.kube.client import Write
+from releases.kube.discovery import ApiResource
+from releases.kube.identity import Identity, Json
+
+
+class Verdict(StrEnum):
+    IN_SYNC = "in_sync"
+    PATCHABLE = "patchable"
+    IMMUTABLE = "immutable"
+    CONFLICT = "conflict"
+    MISSING = "missing"
+    UNOWNED = "unowned"
+    EXTRA = "extra"
+    REJECTED = "rejected"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A release and what it is compared with: one of its revisions, or a candidate."""
+
+    name: str
+    namespace: str
+    documents: tuple[Document, ...] = field(repr=False)
+    # Every readable revision from the last good one to the newest, ascending.
+    base: tuple[Record, ...] = field(repr=False)
+    last_good: Record | None = field(repr=False)
+    # None for a candidate.
+    target: Record | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the release's own Helm writes."""
+
+    server_side: bool
+    manager: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One field from live to target, masked. An absent value is None."""
+
+    path: str
+    live: Any
+    target: Any
+    immutable: bool = False
+    reason: str = ""
+    # The field manager that holds this field against Helm.
+    owner: str = ""
+
+
+@dataclass(frozen=True)
+class Patch:
+    """An in-place write that passed its dry-run. It carries the live UID as a precondition."""
+
+    # None when keeping the live values leaves nothing to write.
+    write: Write | None
+    # The target less the fields kept or left: what Helm's field manager should own afterwards.
+    applied: Json = field(repr=False)
+    # The document for the new revision's manifest; None if the target's stands as it is.
+    recorded: Json | None = field(repr=False)
+    # The dry-run's answer.
+    result: Json = field(repr=False)
+    # Paths that keep their live value because they are immutable.
+    kept: tuple[str, ...] = ()
+    # Paths that stay with another field manager.
+    left: tuple[str, ...] = ()
+    # Helm's own write is refused on this live object, and a repair stands in for it.
+    repaired: bool = False
+    # Why upgrading to the same chart would be refused even after this patch; empty if it would not.
+    fails_again: str = ""
+
+
+@dataclass(frozen=True)
+class Resource:
+    identity: Identity
+    verdict: Verdict
+    reason: str
+    # The version to read and write it at; None if its kind is gone or it is hidden.
+    api: ApiResource | None = None
+    changes: tuple[Change, ...] = ()
+    # For `patchable`, `conflict` and, if one passes, `immutable`. For `unowned`: after adoption.
+    patch: Patch | None = None
+    # The variant that takes the conflicting fields from their owners.
+    forced_patch: Patch | None = None
+    # For `extra` and `immutable`: why a dry-run delete was refused; empty if it passed.
+    delete_refusal: str = ""
+    # For `immutable`: why the replacement would not work although its dry-run create passes
+    # (pod quota, PodSecurity, a taken address, a port out of range, a missing class).
+    recreate_refusal: str = ""
+    # For `unowned`: "NAMESPACE/NAME" of the live release that owns it.
+    owned_by: str = ""
+    # Resources of this comparison that must be created or pruned first.
+    after: tuple[Identity, ...] = ()
+    # What could not be checked, in words.
+    unchecked: tuple[str, ...] = ()
+    # Outside the caller's grants: `unknown`, and nothing of it was read.
+    hidden: bool = False
+    # Its document names an API version that the cluster does not serve.
+    unserved: bool = False
+    # Masked YAML of the two sides, for the diff view.
+    live_text: str = ""
+    target_text: str = ""
+    live: Json | None = field(default=None, repr=False)
+    # The target's document as Helm would send it: marked, in its namespace, at a served version.
+    desired: Json | None = field(default=None, repr=False)
+    # Its document in the target, and the one in the base that the live object came from.
+    document: Document | None = field(default=None, repr=False)
+    origin: Document | None = field(default=None, repr=False)
+
+    @property
+    def key(self) -> str:
+        return self.identity.key
+
+
+@dataclass(frozen=True)
+class Comparison:
+    subject: Subject
+    style: Style
+    # The target's resources in manifest order, then the extra ones.
+    resources: tuple[Resource, ...]
+    # What would stop `helm upgrade` to this target, all at once, in words.
+    blockers: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.blockers

@@ -1,0 +1,68 @@
+"""Which kinds a cluster serves, and at which paths."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from releases.kube.client import KubeClient
+from releases.kube.identity import Identity, group_of
+
+
+class BadName(ValueError):
+    """A name that would change the meaning of an API path."""
+
+
+def segment(name: str) -> str:
+    if name in ("", ".", "..") or "/" in name or "%" in name:
+        raise BadName(f"{name!r} is not a valid Kubernetes name")
+    return quote(name, safe="")
+
+
+@dataclass(frozen=True)
+class ApiResource:
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool = True
+
+    def collection(self, namespace: str = "") -> str:
+        scope = f"/namespaces/{segment(namespace)}" if self.namespaced and namespace else ""
+        return f"{_root(self.api_version)}{scope}/{self.plural}"
+
+    def path(self, namespace: str, name: str) -> str:
+        return f"{self.collection(namespace)}/{segment(name)}"
+
+    def path_of(self, identity: Identity) -> str:
+        return self.path(identity.namespace, identity.name)
+
+
+class Discovery:
+    """Remembers what it read, so make one for each observation."""
+
+    def __init__(self, client: KubeClient) -> None:
+        self._client = client
+        self._served: dict[str, dict[str, ApiResource]] = {}
+
+    def find(self, api_version: str, kind: str) -> ApiResource | None:
+        if api_version not in self._served:
+            listing = self._client.get(_root(api_version)) or {}
+            self._served[api_version] = {
+                each["kind"]: ApiResource(
+                    api_version, each["kind"], each["name"], each["namespaced"]
+                )
+                for each in listing.get("resources") or ()
+                if "/" not in each["name"]
+            }
+        return self._served[api_version].get(kind)
+
+    def preferred(self, group: str, kind: str) -> ApiResource | None:
+        if not group:
+            return self.find("v1", kind)
+        listing = self._client.get(f"/apis/{segment(group)}") or {}
+        found = (self.find(each["groupVersion"], kind) for each in listing.get("versions") or ())
+        return next((api for api in found if api), None)
+
+
+def _root(api_version: str) -> str:
+    version = segment(api_version.rpartition("/")[2])
+    group = group_of(api_version)
+    return f"/apis/{segment(group)}/{version}" if group else f"/api/{version}"

@@ -1,0 +1,37 @@
+"""What makes two documents the same resource."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, order=True)
+class Identity:
+    """The API version is no part of it. `namespace` is empty for a cluster-scoped resource."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, live: Json) -> "Identity":
+        """For an object that the API server returned, whose namespace is therefore settled."""
+        metadata = live["metadata"]
+        group = group_of(live["apiVersion"])
+        return cls(group, live["kind"], metadata.get("namespace", ""), metadata["name"])
+
+    @property
+    def key(self) -> str:
+        parts = json.dumps([self.group, self.kind, self.namespace, self.name])
+        return hashlib.sha256(parts.encode()).hexdigest()[:20]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]

@@ -1,0 +1,1 @@
+from refloat.settings import *  # noqa: F403
