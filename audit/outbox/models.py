@@ -1,0 +1,101 @@
+import uuid
+from fnmatch import fnmatchcase
+
+from django.db import models
+from django.utils import timezone
+
+from audit.fields import SealedField
+
+
+class Event(models.TextChoices):
+    TROUBLE = "release.trouble", "Release in trouble"
+    APPROVAL_WANTED = "plan.proposed", "Approval wanted"
+    RECOVERED = "plan.succeeded", "Recovery finished"
+    FAILED = "plan.failed", "Recovery failed"
+    STALE = "plan.stale", "Plan went stale"
+
+
+class Kind(models.TextChoices):
+    WEBHOOK = "webhook", "Signed JSON webhook"
+    SLACK = "slack", "Slack, with Approve and Reject buttons"
+    APPRISE = "apprise", "Apprise (Teams, PagerDuty, mail and more)"
+
+
+class Route(models.Model):
+    """Where the events of some clusters and namespaces go."""
+
+    name = models.SlugField(max_length=63, unique=True)
+    kind = models.CharField(max_length=16, choices=Kind)
+    # All that is ever shown of the URL, since most services put their token in it.
+    destination = models.CharField(max_length=300)
+    url = SealedField()
+    secret = SealedField()
+    cluster = models.CharField(max_length=253, default="*")
+    namespace = models.CharField(max_length=253, default="*")
+    # Empty for every event.
+    events = models.JSONField(default=list)
+    created_by = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def takes(self, event: str, cluster: str, namespace: str) -> bool:
+        return (
+            (not self.events or event in self.events)
+            and fnmatchcase(cluster, self.cluster)
+            and fnmatchcase(namespace, self.namespace)
+        )
+
+
+class Notification(models.Model):
+    """Something that happened, in words that are already masked."""
+
+    # Receivers see this, and tell a repeated delivery by it.
+    uid = models.UUIDField(default=uuid.uuid4)
+    dedupe_key = models.CharField(max_length=64, unique=True)
+    event = models.CharField(max_length=32)
+    cluster = models.CharField(max_length=253)
+    namespace = models.CharField(max_length=253)
+    # CLUSTER/NAMESPACE/NAME
+    release = models.TextField()
+    title = models.TextField()
+    text = models.TextField()
+    path = models.TextField()
+    data = models.JSONField(default=dict)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class DeliveryState(models.TextChoices):
+    PENDING = "pending"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+class Delivery(models.Model):
+    notification = models.ForeignKey(
+        Notification, on_delete=models.CASCADE, related_name="deliveries"
+    )
+    route = models.ForeignKey(Route, on_delete=models.CASCADE, related_name="deliveries")
+    state = models.CharField(max_length=16, choices=DeliveryState, default=DeliveryState.PENDING)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    # The next attempt; while a worker is sending, the end of its claim.
+    due_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        indexes = [models.Index(fields=["state", "due_at"])]
+
+    def __str__(self) -> str:
+        return f"delivery {self.pk}"
