@@ -1,4 +1,4 @@
-"""Refloat's own settings, cut off from the data, settings and clusters of whoever runs the tests."""
+"""Refloat's settings, cut off from the data and the clusters of whoever runs the tests."""
 
 import atexit
 import os
@@ -30,6 +30,6 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
-CELERY_BROKER_URL = "memory://"
+CELERY_BROKER_URL = "memory://local"
 CELERY_BROKER_TRANSPORT = "memory"
 CELERY_BROKER_TRANSPORT_OPTIONS = {}

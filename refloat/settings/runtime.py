@@ -9,7 +9,7 @@ from .base import DATA_DIR
 from .environment import env
 
 _SQLITE_OPTIONS = {
-    # A transaction that reads and then writes cannot wait for the lock; one that starts with it can.
+    # A transaction that reads and then writes cannot wait for the lock, so each starts with it.
     "transaction_mode": "IMMEDIATE",
     "timeout": 60,
     # WAL: readers never wait. FULL: a backup committed before a delete outlives a power cut.
@@ -55,7 +55,7 @@ def _database(url: str) -> dict[str, Any]:
 def _broker(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if url in ("", "filesystem://"):
-        return "filesystem://"
+        return "filesystem://local"
     if scheme not in ("redis", "rediss", "valkey", "valkeys"):
         raise ImproperlyConfigured(
             "REFLOAT_BROKER_URL must start with redis://, rediss://, valkey:// or valkeys://."
@@ -68,7 +68,7 @@ DATABASES = {"default": _database(env.str("REFLOAT_DATABASE_URL", default=""))}
 
 CELERY_BROKER_URL = _broker(env.str("REFLOAT_BROKER_URL", default=""))
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
-if CELERY_BROKER_URL == "filesystem://":
+if CELERY_BROKER_URL.startswith("filesystem://"):
     CELERY_BROKER_TRANSPORT = "refloat.filequeue:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "queue"), "polling_interval": 0.1}
 else:
