@@ -1,0 +1,1 @@
+"""A throwaway Kubernetes control plane, and releases that real Helm broke on it."""

@@ -1,0 +1,1 @@
+"""A simulated node: scheduler, kubelet and storage driver. It runs no container."""

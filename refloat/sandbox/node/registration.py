@@ -1,0 +1,83 @@
+"""The node's own objects: the Node, its heartbeat and its storage classes."""
+
+from datetime import UTC, datetime, timedelta
+
+from refloat.sandbox.api import Api, Object
+from refloat.sandbox.errors import SandboxError
+
+NAME = "sandbox"
+DRIVER = "sandbox.refloat.invalid"
+LABELS = {
+    "kubernetes.io/hostname": NAME,
+    "kubernetes.io/os": "linux",
+    "kubernetes.io/arch": "amd64",
+}
+HEARTBEAT = timedelta(seconds=10)
+
+NODES = "/api/v1/nodes"
+LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def register(api: Api, log_port: int) -> None:
+    for name in ("standard", "fast"):
+        _storage_class(api, name, default=name == "standard")
+    if not api.find(f"{NODES}/{NAME}"):
+        api.request("POST", NODES, {"metadata": {"name": NAME, "labels": LABELS}})
+    room = {"cpu": "1000", "memory": "4Ti", "pods": "10000"}
+    ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
+    status = {
+        "capacity": room,
+        "allocatable": room,
+        "conditions": [ready | {"lastHeartbeatTime": now(), "lastTransitionTime": now()}],
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": log_port}},
+    }
+    api.request("PATCH", f"{NODES}/{NAME}/status", {"status": status})
+    api.request("PATCH", f"{NODES}/{NAME}", {"spec": {"taints": None}})
+
+
+def beat(api: Api) -> None:
+    time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    spec = {"holderIdentity": NAME, "leaseDurationSeconds": 40, "renewTime": time}
+    if api.find(f"{LEASES}/{NAME}"):
+        api.request("PATCH", f"{LEASES}/{NAME}", {"spec": spec})
+    else:
+        api.request("POST", LEASES, {"metadata": {"name": NAME}, "spec": spec})
+
+
+def is_alive(api: Api) -> bool:
+    lease = api.find(f"{LEASES}/{NAME}")
+    if not lease:
+        return False
+    return datetime.now(UTC) - datetime.fromisoformat(lease["spec"]["renewTime"]) < 3 * HEARTBEAT
+
+
+def require_no_real_node(api: Api) -> None:
+    """Also what keeps the tests away from a cluster that runs something."""
+    names = [node["metadata"]["name"] for node in api.request("GET", NODES)["items"]]
+    if others := [name for name in names if name != NAME]:
+        raise SandboxError(
+            f"The cluster {api.context} has real nodes ({', '.join(others[:3])}), so the sandbox "
+            "will not use it. Name a throwaway control plane with no nodes: the sandbox brings a "
+            "simulated one. See docs/development.md."
+        )
+
+
+def _storage_class(api: Api, name: str, *, default: bool) -> None:
+    existing = api.find(f"{CLASSES}/{name}")
+    if existing and existing["provisioner"] == DRIVER:
+        return
+    if existing:
+        api.request("DELETE", f"{CLASSES}/{name}")
+    annotations = {"storageclass.kubernetes.io/is-default-class": str(default).lower()}
+    body: Object = {
+        "metadata": {"name": name, "annotations": annotations},
+        "provisioner": DRIVER,
+        "allowVolumeExpansion": True,
+    }
+    api.request("POST", CLASSES, body)

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+# Each file in support/ brings its own fixtures.
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted(Path(__file__).with_name("support").glob("[!_]*.py"))
+]
