@@ -1,0 +1,183 @@
+// Conveniences only: every page works without this file.
+"use strict";
+
+const root = document.documentElement;
+root.classList.add("scripted");
+try {
+  if (localStorage.theme) root.dataset.theme = localStorage.theme;
+} catch {
+  // Storage is switched off: follow the system's theme.
+}
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const visible = (element) => element.getClientRects().length > 0;
+
+// Live updates change only what differs, so focus, selection, scroll and open sections stay.
+
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.hasAttribute("data-keep")) return;
+  const usersOwn = (name) => name === "open" && old.tagName === "DETAILS";
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name) && !usersOwn(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value && !usersOwn(name)) old.setAttribute(name, value);
+  }
+  morphChildren(old, fresh);
+}
+
+function morphChildren(old, fresh) {
+  const idOf = (node) => node.getAttribute?.("id") ?? "";
+  const wanted = new Set([...fresh.childNodes].map(idOf));
+  const byId = new Map();
+  for (const child of [...old.childNodes].filter(idOf)) {
+    if (wanted.has(idOf(child))) byId.set(idOf(child), child);
+    else child.remove();
+  }
+  let next = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const twin = idOf(child) ? byId.get(idOf(child)) : next && !idOf(next) && next;
+    if (!twin || twin.nodeName !== child.nodeName) {
+      old.insertBefore(child, next);
+      continue;
+    }
+    if (twin === next) next = next.nextSibling;
+    else old.insertBefore(twin, next);
+    morph(twin, child);
+  }
+  while (next) {
+    const rest = next.nextSibling;
+    next.remove();
+    next = rest;
+  }
+}
+
+function defineMorph() {
+  htmx.defineExtension("morph", {
+    isInlineSwap: (style) => style === "morph",
+    handleSwap(style, target, fragment) {
+      if (style !== "morph") return false;
+      const focused = document.activeElement;
+      morph(target, fragment.firstElementChild ?? fragment);
+      // Moving a row takes its focus away.
+      if (focused?.isConnected && focused !== document.activeElement) {
+        focused.focus({ preventScroll: true });
+      }
+      return [target];
+    },
+  });
+}
+
+// Polling: rest while the tab is hidden, and say so when the server is out of reach.
+
+const isPoll = (event) => event.detail.elt.hasAttribute("data-poll");
+
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const finished = event.detail.elt.getAttribute("data-poll") === "done";
+  if (finished || (isPoll(event) && document.hidden)) event.preventDefault();
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  // Refloat's own explanation of an error takes the place of what was asked for.
+  if (event.detail.xhr.getResponseHeader("Refloat-Notice") && !isPoll(event)) {
+    event.detail.shouldSwap = true;
+    event.detail.isError = false;
+  }
+});
+
+document.addEventListener("htmx:afterRequest", (event) => {
+  const offline = document.getElementById("offline");
+  if (offline && event.detail.successful) offline.hidden = true;
+});
+
+for (const name of ["htmx:sendError", "htmx:responseError", "htmx:timeout"]) {
+  document.addEventListener(name, () => {
+    const offline = document.getElementById("offline");
+    if (offline) offline.hidden = false;
+  });
+}
+
+// Forms: one press sends one request.
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || !form.hasAttribute("data-once")) return;
+  if (form.ariaBusy === "true") event.preventDefault();
+  form.ariaBusy = "true";
+});
+
+window.addEventListener("pageshow", () => {
+  for (const form of all("form[data-once]")) form.ariaBusy = null;
+});
+
+// A field in a closed section cannot show why it is invalid.
+document.addEventListener("invalid", (event) => reveal(event.target), true);
+
+function reveal(element) {
+  for (let at = element?.closest("details"); at; at = at.parentElement.closest("details")) {
+    at.open = true;
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const jump = event.target.closest("a[href^='#']");
+  if (jump) reveal(document.getElementById(jump.hash.slice(1)));
+  const control = event.target.closest("[data-do]");
+  if (control) commands[control.dataset.do](control);
+});
+
+const commands = {
+  theme() {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    const theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+    root.dataset.theme = theme;
+    if (theme === system) localStorage.removeItem("theme");
+    else localStorage.theme = theme;
+  },
+  keys: () => document.getElementById("keys")?.showModal(),
+  async copy(button) {
+    const source = document.getElementById(button.dataset.source);
+    getSelection().selectAllChildren(source);
+    if (!navigator.clipboard) return;
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+  },
+};
+
+// Keyboard. No key proposes or approves anything.
+
+function step(by) {
+  const stops = all("[data-stop]").filter(visible);
+  const at = stops.indexOf(document.activeElement);
+  stops[Math.min(Math.max(at + by, 0), stops.length - 1)]?.focus();
+}
+
+const keys = {
+  "/": () => document.querySelector("input[type=search]")?.focus(),
+  "?": commands.keys,
+  j: () => step(1),
+  k: () => step(-1),
+};
+let leader = false;
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input:not([type=radio], [type=checkbox]), textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  if (leader) {
+    all("a[data-key]").find((link) => link.dataset.key === event.key)?.click();
+  } else if (Object.hasOwn(keys, event.key)) {
+    event.preventDefault();
+    keys[event.key]();
+  }
+  leader = !leader && event.key === "g";
+});
+
+// htmx is deferred, so it has loaded by now; this listener was added before its own.
+document.addEventListener("DOMContentLoaded", defineMorph);
