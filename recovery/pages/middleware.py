@@ -1,0 +1,81 @@
+"""Refusals, cluster errors and an expired sign-in, in a form that a browser can use."""
+
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render, resolve_url
+from django.utils.cache import patch_vary_headers
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from access.refusals import Refusal, Unavailable
+from releases.kube.client import KubeError
+
+_HEADINGS = {
+    403: "You may not do that",
+    404: "Nothing here",
+    409: "That is no longer possible",
+    413: "That is too large",
+    429: "Too many requests",
+    503: "That cannot be done right now",
+}
+
+
+def as_refusal(error: Refusal | KubeError) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    # The server's own words may quote an object, so only the status is shown.
+    if error.status in (401, 403):
+        problem = f"The cluster refused Refloat's credentials or permissions (HTTP {error.status})."
+    elif error.status:
+        problem = f"The cluster's API server answered HTTP {error.status}."
+    else:
+        problem = "The cluster's API server did not answer."
+    return Unavailable(f"{problem} Try again, or see the Clusters page for its state.")
+
+
+class PagesMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        # One URL serves a page and its fragments; the Back button must get the page.
+        if response.get("Content-Type", "").startswith("text/html"):
+            patch_vary_headers(response, ("HX-Request", "HX-Target"))
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, Refusal | KubeError):
+            return None
+        refusal = as_refusal(error)
+        context = {
+            "refusal": refusal,
+            "heading": _HEADINGS.get(refusal.status, "That did not work"),
+        }
+        if not HtmxDetails(request):
+            return render(request, "pages/refusal.html", context, status=refusal.status)
+        response = render(request, "pages/refusal.html#notice", context, status=refusal.status)
+        response["Refloat-Notice"] = refusal.code
+        response["HX-Reswap"] = "innerHTML"
+        return response
+
+
+class ExpiredSignInMiddleware:
+    """htmx would follow the redirect and put the sign-in form inside the page."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        htmx = HtmxDetails(request)
+        if not htmx or response.status_code != 302:
+            return response
+        if urlsplit(response["Location"]).path != resolve_url(settings.LOGIN_URL):
+            return response
+        page = urlsplit(htmx.current_url or "/")._replace(scheme="", netloc="").geturl()
+        return HttpResponseClientRedirect(redirect_to_login(page)["Location"])
