@@ -1,0 +1,30 @@
+"""Where a request came from."""
+
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from django.conf import settings
+from django.http import HttpRequest
+
+
+def client_address(request: HttpRequest) -> str:
+    """The nearest hop that is no trusted proxy. Whatever lies beyond it, the client wrote."""
+    address = _parse(request.META.get("REMOTE_ADDR", ""))
+    hops = request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")
+    while address and hops and _is_trusted(address) and (hop := _parse(hops.pop())):
+        address = hop
+    return str(address or "")
+
+
+def _is_trusted(address: IPv4Address | IPv6Address) -> bool:
+    return any(address in ip_network(n, strict=False) for n in settings.REFLOAT_TRUSTED_PROXIES)
+
+
+def _parse(text: str) -> IPv4Address | IPv6Address | None:
+    text = text.strip()
+    # Some proxies add the port; an IPv6 zone is free text.
+    for spelling in (text, text.rpartition(":")[0].strip("[]")):
+        with suppress(ValueError):
+            address = ip_address(spelling.partition("%")[0])
+            return getattr(address, "ipv4_mapped", None) or address
+    return None

@@ -1,0 +1,62 @@
+"""The chain's end, noted outside the database: what shows that its tail was cut off."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import DatabaseError
+
+from audit.models import Entry
+from audit.private_files import locked, write_private
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    length: int
+    digest: str
+
+    def __str__(self) -> str:
+        return f"{self.length}:{self.digest}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Checkpoint":
+        found = re.fullmatch(r"([0-9]{1,18}):([0-9a-f]{64})", text.strip())
+        if not found:
+            raise ValueError("a checkpoint reads NUMBER:DIGEST")
+        return cls(int(found[1]), found[2])
+
+
+def checkpoint_file() -> Path | None:
+    return Path(settings.REFLOAT_AUDIT_CHECKPOINT) if settings.REFLOAT_AUDIT_CHECKPOINT else None
+
+
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    try:
+        return Checkpoint.parse(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        return None
+
+
+def note_committed(entry: Entry) -> None:
+    """Never fails the action that the entry records: that has been committed."""
+    reached = Checkpoint(entry.pk, entry.digest)
+    logger.info("audit %s, checkpoint %s", entry.action, reached)
+    if path := checkpoint_file():
+        try:
+            _advance(path, reached)
+        except (OSError, ValueError, DatabaseError) as error:
+            logger.error("The audit checkpoint %s was not updated: %s", path, error)
+
+
+def _advance(path: Path, reached: Checkpoint) -> None:
+    with locked(path):
+        kept = read_checkpoint(path)
+        # Moving on regardless would let new entries cover up a cut.
+        if kept and not Entry.objects.filter(pk=kept.length, digest=kept.digest).exists():
+            raise ValueError(f"the trail has lost entry {kept.length}; run `refloat audit verify`")
+        if not kept or kept.length < reached.length:
+            write_private(path, f"{reached}\n")
