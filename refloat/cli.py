@@ -1,9 +1,138 @@
+"""The `refloat` command."""
+
+import difflib
 import os
 import sys
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from typing import NoReturn
 
-from django.core.management import execute_from_command_line
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError
+
+from refloat.logs import printable
+
+# Listed here, so that help works at once and whatever the settings are.
+COMMANDS = {
+    "Run": {
+        "serve": "Run all of Refloat on the cluster of your kubeconfig.",
+        "demo": "Try Refloat on a throwaway cluster with broken releases.",
+        "preflight": "Tell whether a `helm upgrade` would be rejected. Needs no server.",
+    },
+    "Administer": {
+        "cluster": "Add, list and remove clusters.",
+        "user": "Manage local accounts.",
+        "token": "Print a new API token for a user.",
+        "audit": "Verify and export the audit trail.",
+        "key": "Rotate the encryption key.",
+        "backup": "Write Refloat's data to a file.",
+        "restore": "Load a backup into an empty database.",
+    },
+    "Run in production": {
+        "migrate": "Create or update the database's tables.",
+        "web": "Serve the pages and the API.",
+        "mirror": "Follow the clusters' Helm releases.",
+        "worker": "Carry out approved plans and send notifications.",
+        "benchmark": "Measure Refloat beside Helm on a throwaway cluster.",
+    },
+}
+# These choose their own data folder, or have none, so they start before any settings are read.
+STANDALONE = {"demo": "refloat.demo"}
 
 
 def main() -> None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name == "help" and arguments:
+        name, arguments = arguments[0], ["--help"]
     os.environ["DJANGO_SETTINGS_MODULE"] = "refloat.settings"
-    execute_from_command_line(["refloat", *sys.argv[1:]])
+    try:
+        if name in ("help", "--help", "-h"):
+            print(_help())
+        elif name in ("version", "--version"):
+            print(f"refloat {installed_version()}")
+        elif name in STANDALONE:
+            sys.exit(import_module(STANDALONE[name]).main(arguments))
+        else:
+            _run(name, arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except Exception as error:
+        explanation = _explain(error)
+        if explanation is None or "--traceback" in arguments:
+            raise
+        _fail(explanation, getattr(error, "returncode", 1))
+
+
+def installed_version() -> str:
+    try:
+        return version("refloat")
+    except PackageNotFoundError:
+        return "(not installed)"
+
+
+def _help() -> str:
+    lines = ["usage: refloat COMMAND [options]", ""]
+    lines += ["Inspect failed Helm releases and approve their recovery.", ""]
+    for heading, commands in COMMANDS.items():
+        lines += [f"{heading}:", *(f"  {name:<11}{text}" for name, text in commands.items()), ""]
+    lines.append("`refloat COMMAND --help` gives a command's options; `--version` the version.")
+    lines.append("Django's own commands, such as `check --deploy` and `shell`, work too.")
+    return "\n".join(lines)
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    import django
+    from django.core import management
+    from django.db import connections
+
+    from refloat.database import prepare
+
+    django.setup()
+    app = management.get_commands().get(name)
+    if app is None:
+        known = [each for commands in COMMANDS.values() for each in commands]
+        hint = "".join(f" Did you mean `{x}`?" for x in difflib.get_close_matches(name, known, 1))
+        _fail(f"There is no command `{name}`.{hint} `refloat --help` lists them.", 2)
+    if app.partition(".")[0] not in ("refloat", "recovery", "releases", "access", "audit"):
+        management.execute_from_command_line(["refloat", name, *arguments])
+        return
+
+    command = management.load_command_class(app, name)
+    # As in Django's run_from_argv: wrong options print the usage, not a traceback.
+    command._called_from_command_line = True  # type: ignore[attr-defined]
+    command.suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback"),
+        *("--no-color", "--force-color"),
+    }
+    command.requires_system_checks = []
+    options = vars(command.create_parser("refloat", name).parse_args(arguments))
+    try:
+        if getattr(command, "needs_database", True):
+            prepare()
+        command.execute(*options.pop("args", ()), **{**options, "skip_checks": True})
+    finally:
+        connections.close_all()
+
+
+def _explain(error: Exception) -> str | None:
+    """What to tell the user, or None for a fault of Refloat's own."""
+    from django.db import DatabaseError
+
+    from access.refusals import Refusal
+    from releases.kube.client import KubeError
+
+    if isinstance(error, DatabaseError):
+        return f"The database cannot be used: {' '.join(str(error).split())}"
+    if isinstance(error, CommandError | ImproperlyConfigured | Refusal | KubeError | OSError):
+        return str(error)
+    return None
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("refloat:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(status)

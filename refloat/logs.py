@@ -2,6 +2,8 @@
 
 import json
 import logging
+import sys
+import threading
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +41,14 @@ class LineFormatter(logging.Formatter):
             return json.dumps({**fields, **head, "pid": record.process, "message": message})
         tail = "".join(f" {key}={json.dumps(value)}" for key, value in fields.items())
         return printable(f"{at} {record.levelname} {record.name}: {message}{tail}")
+
+
+def log_uncaught_errors() -> None:
+    """Python's own report of them would quote their text, over several lines."""
+    log = logging.getLogger("refloat")
+    sys.excepthook = lambda _kind, error, _trace: log.critical("Uncaught error.", exc_info=error)
+    threading.excepthook = lambda hook: log.critical("A thread failed.", exc_info=hook.exc_value)
+    logging.captureWarnings(True)
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,64 @@
+"""The web server: gunicorn, on a socket that is already bound."""
+
+import logging
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from django.urls import get_resolver
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+GRACE_SECONDS = 10
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    """Hands gunicorn's lines to Refloat's logging, which escapes them."""
+
+    def setup(self, cfg: Any) -> None:
+        self.loglevel = logging.WARNING
+        self.error_log.setLevel(self.loglevel)
+        self.error_log.propagate = True
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self.options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from refloat.wsgi import application
+
+        # Imports every view once, before the fork, rather than during each process's first request.
+        get_resolver().check()
+        connections.close_all()
+        return application
+
+
+def run_web(bound: socket.socket, *, after_fork: Callable[[], None] = lambda: None) -> None:
+    options = {
+        "bind": f"fd://{os.dup(bound.fileno())}",
+        "workers": settings.REFLOAT_WEB_PROCESSES,
+        "worker_class": "gthread",
+        "threads": settings.REFLOAT_WEB_THREADS,
+        "preload_app": True,
+        "graceful_timeout": GRACE_SECONDS,
+        # Longer than a load balancer's usual 60 s, so that it never reuses a closed connection.
+        "keepalive": 75,
+        "limit_request_line": 8190,
+        "limit_request_field_size": 32_768,
+        # Whether a proxy's headers are believed is for Refloat's own settings to say.
+        "forwarded_allow_ips": "",
+        "control_socket_disable": True,
+        "logger_class": _Logger,
+        "proc_name": "refloat web",
+        "post_fork": lambda _arbiter, _worker: after_fork(),
+    }
+    _Server(options).run()

@@ -1,0 +1,81 @@
+"""The worker: Celery carries out plans, while chores sweep, notify and tidy up."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from celery.worker import state
+from django.conf import settings
+from django.core.management import call_command
+
+from refloat.celery import app
+from refloat.processes.chores import Chore
+from refloat.processes.health import serve_health
+from refloat.processes.stopping import leave, stop_on_signal
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 15
+_HUNG_SECONDS = 300
+
+
+def run_worker(*, health: str = "") -> NoReturn:
+    stop = stop_on_signal()
+    sweeper = Chore(sweep, every=1, stop=stop)
+    chores = [
+        sweeper,
+        Chore(deliver_due, every=1, stop=stop),
+        Chore(apply_retention, every=3600, after=60, stop=stop),
+        Chore(clear_sessions, every=3600, after=90, stop=stop),
+    ]
+    # Otherwise Celery runs Django's checks, which import every view.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"
+    celery = app.WorkController(pool_cls="threads", concurrency=settings.REFLOAT_WORKER_THREADS)
+    consumer = threading.Thread(target=celery.start, name="celery", daemon=True)
+    for thread in (consumer, *chores):
+        thread.start()
+    if health:
+        serve_health(health, lambda: time.monotonic() - sweeper.finished_at < _HUNG_SECONDS)
+    log.info("The worker is ready.")
+
+    while not stop.wait(0.5):
+        if not consumer.is_alive():
+            log.error("Celery has stopped, so this worker ends.")
+            leave(1)
+    state.should_stop = 0
+    if state.active_requests:
+        log.info("Waiting up to %d s for running plans.", GRACE_SECONDS)
+    # A plan that outlasts the wait is resumed by the next worker when its lease runs out.
+    _wait_while(lambda: bool(state.active_requests) or chores[1].is_alive())
+    leave(0)
+
+
+def _wait_while(busy: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    while busy() and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def clear_sessions() -> None:
+    call_command("clearsessions")
+
+
+def sweep() -> None:
+    from recovery.execution.sweeper import sweep
+
+    sweep()
+
+
+def deliver_due() -> None:
+    from audit.outbox.delivery import deliver_due
+
+    deliver_due()
+
+
+def apply_retention() -> None:
+    from releases.mirror.retention import apply_retention
+
+    apply_retention()
