@@ -143,6 +143,10 @@ class App:
         }
         self.patch("secret", f"sh.helm.release.v1.{self.name}.v{record['version']}", patch)
 
+    def forget_discovery(self) -> None:
+        """Helm and kubectl remember the cluster's kinds for hours."""
+        shutil.rmtree(self.folder / "cache", ignore_errors=True)
+
     # Objects. A kind is named as for kubectl: "deployment", "pvc", "widgets.example.com".
 
     def kubectl(self, *arguments: str, stdin: str | None = None, fails: bool = False) -> str:
@@ -255,10 +259,13 @@ class App:
 
 
 def _text(manifests: tuple[Manifests, ...]) -> str:
-    return "\n---\n".join(
-        textwrap.dedent(each).strip("\n") + "\n" if isinstance(each, str) else yaml.safe_dump(each)
-        for each in manifests
-    )
+    def text(manifest: Manifests) -> str:
+        if isinstance(manifest, str):
+            return textwrap.dedent(manifest).strip("\n") + "\n"
+        # Through JSON, so that a shared dict does not become a YAML alias.
+        return yaml.safe_dump(json.loads(json.dumps(manifest)), sort_keys=False)
+
+    return "---\n".join(map(text, manifests))
 
 
 def _observed(workload: Object) -> bool:
