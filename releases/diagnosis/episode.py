@@ -1,0 +1,99 @@
+"""The run of attempts that a release's present trouble consists of."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from releases.diagnosis.catalogue import Code
+from releases.diagnosis.messages import Finding, read_message, without_objects
+from releases.helm.history import RECOVERY_PREFIX
+from releases.helm.record import Hook, Record
+
+# A failure this soon after a recovery is taken to be the same trouble coming back.
+RELAPSE_WITHIN = timedelta(hours=1)
+
+_FAILED = re.compile(rf'(?:(?:Upgrade|Rollback|Release) "[^"]*"|{RECOVERY_PREFIX}\d+) failed:? ?')
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A finding, and the revisions that failed with it, ascending."""
+
+    finding: Finding
+    records: tuple[Record, ...]
+
+
+def has_failed(record: Record) -> bool:
+    """A failed rollback relabels the failure before it as superseded, but keeps its description."""
+    return record.status == "failed" or bool(_FAILED.match(record.description))
+
+
+def is_rollback(record: Record) -> bool:
+    return record.status == "pending-rollback" or record.description.startswith("Rollback ")
+
+
+def is_recovery(record: Record) -> bool:
+    return record.description.startswith(RECOVERY_PREFIX)
+
+
+def operation_of(record: Record) -> str:
+    if is_recovery(record):
+        return "recovery"
+    if record.status == "uninstalling":
+        return "uninstall"
+    if is_rollback(record):
+        return "rollback"
+    return "install" if record.version == 1 or record.status == "pending-install" else "upgrade"
+
+
+def episode_of(records: Sequence[Record], *, looping: bool) -> list[Record]:
+    """The records since the last success. In a loop, a rollback that works is no success."""
+    for index in reversed(range(len(records))):
+        record = records[index]
+        worked = record.status in ("deployed", "superseded") and not has_failed(record)
+        if worked and not (looping and is_rollback(record)):
+            return list(records[index + 1 :])
+    return list(records)
+
+
+def relapse_of(records: Sequence[Record], episode: Sequence[Record]) -> Record | None:
+    """The recovery that the episode followed closely, if there is one."""
+    failure = next(filter(has_failed, episode), None)
+    before = records[: len(records) - len(episode)]
+    if not failure or not before or not is_recovery(recovery := before[-1]):
+        return None
+    if not failure.deployed_at or not recovery.deployed_at:
+        return None
+    return recovery if failure.deployed_at - recovery.deployed_at <= RELAPSE_WITHIN else None
+
+
+def complaints_of(episode: Sequence[Record]) -> list[Complaint]:
+    """Each distinct complaint once, in order of first appearance. Nothing in them is masked."""
+    found: dict[tuple[Code, str], Complaint] = {}
+    for record in filter(has_failed, episode):
+        for finding in findings_of(record):
+            key = (finding.code, finding.subject)
+            found[key] = Complaint(finding, (*(found[key].records if key in found else ()), record))
+    return list(found.values())
+
+
+def findings_of(record: Record) -> list[Finding]:
+    message = _FAILED.sub("", record.description, count=1)
+    findings = read_message(message)
+    hook = failed_hook(record)
+    if hook and not findings:
+        findings = [Finding(Code.HOOK_FAILED, without_objects(message))]
+    code = Code.RECOVERY_FAILED if is_recovery(record) else Code.UNKNOWN
+    return [
+        replace(it, kind=hook.kind, name=hook.name)
+        if hook and it.code == Code.HOOK_FAILED and not it.name
+        else it
+        for it in findings or [Finding(code, without_objects(message))]
+    ]
+
+
+def failed_hook(record: Record) -> Hook | None:
+    """Test hooks run apart from any upgrade, so their results say nothing about one."""
+    hooks = [it for it in record.hooks if not all(e.startswith("test") for e in it.events)]
+    return next((it for it in hooks if it.phase in ("Failed", "Running")), None)

@@ -1,0 +1,116 @@
+"""The words by which Helm 3, Helm 4 and Kubernetes name each kind of failure.
+
+The first phrase that matches decides, so the more specific ones come first. The group `party` is
+whatever else the message blames: a namespace, a webhook, a quota, a field manager, a hook event.
+"""
+
+import re
+
+from releases.diagnosis.catalogue import Code
+
+_TABLE: list[tuple[Code, list[str]]] = [
+    (
+        Code.WEBHOOK_UNAVAILABLE,
+        [
+            r'failed calling (?:admission )?webhook "(?P<party>[^"]+)"',
+            r"conversion webhook for (?P<party>\S+), Kind=\w+ failed",
+        ],
+    ),
+    (
+        Code.HOOK_LEFT_BEHIND,
+        [r"(?:\bhook (?:pre|post)-|\bhooks? failed|failed (?:pre|post)-).*already exists"],
+    ),
+    (
+        Code.QUOTA,
+        [
+            r"(?:exceeded|failed) quota: (?P<party>[\w.-]+)",
+            r"(?:maximum|minimum) \S+ usage per \w+ is|insufficient quota",
+        ],
+    ),
+    (Code.MISSING_NAMESPACE, [r'namespaces? "(?P<party>[^"]+)" not found']),
+    (Code.NAMESPACE_TERMINATING, [r"in namespace (?P<party>\S+) because it is being terminated"]),
+    (
+        Code.FORBIDDEN,
+        [r'user "(?P<party>[^"]+)".{0,300}? (?:cannot \w+ resource|is attempting to grant)'],
+    ),
+    (
+        Code.REMOVED_API,
+        [
+            r'no matches for kind "[^"]+" in version "(?P<party>[^"]+)"',
+            r"removed kubernetes api|server could not find the requested resource",
+        ],
+    ),
+    (Code.UNOWNED, [r"invalid ownership metadata|resource that already exists|cannot be imported"]),
+    (Code.FIELD_CONFLICT, [r'conflicts? with "(?P<party>[^"]+)"']),
+    (Code.RECORD_MISMATCH, [r'no \w+ with the name "[^"]+" found|original object .* not found']),
+    (Code.ADDRESS_IN_USE, [r"already allocated|is already defined in ingress"]),
+    (
+        Code.UNPATCHABLE,
+        [
+            r"order in patch list|setElementOrder|duplicate entries for key",
+            r"rollingUpdate: Forbidden|may not specify more than 1 \w+ type",
+            r"may not be specified when `value` is not empty|does not contain declared merge key",
+        ],
+    ),
+    (
+        Code.FORCED_REPLACE,
+        [
+            r'failed to replace object.*(?:clusterIPs?\S*: Invalid value: ""|resourceVersion)',
+            r"failed to replace object.*PersistentVolumeClaim.*spec is immutable",
+            r"failed to replace object.*Job.*spec\.selector: Required value",
+        ],
+    ),
+    (
+        Code.IMMUTABLE_FIELD,
+        [
+            r"\bimmutable\b|may not (?:be )?change|may not be set to 'None'|pod updates may not",
+            r"(?:can ?not|can't|not allowed to) (?:be )?(?:change|modif|update)",
+            r"updates? to .{1,300} (?:are|is) forbidden",
+            r"can ?not be less than (?:previous|status)|only dynamically provisioned pvc can be",
+        ],
+    ),
+    (
+        Code.POLICY_DENIED,
+        [
+            r'admission webhook "(?P<party>[^"]+)" denied',
+            r"ValidatingAdmissionPolicy '(?P<party>[^']+)'",
+            r"violates (?P<party>PodSecurity)|security context constraint|pod ?security ?policy",
+        ],
+    ),
+    (
+        Code.TOO_LARGE,
+        [r"(?:data|annotations|\[\]): Too long|request entity too large|request is too large"],
+    ),
+    (
+        Code.INVALID_MANIFEST,
+        [
+            r"cannot unmarshal|cannot be handled as|unrecognized type|failed to create typed patch",
+            r"ReadString|error validating|unknown field|field not declared in schema",
+            r"illegal base64|quantities must match|cannot (?:convert|restore) \w+|\bis invalid\b",
+        ],
+    ),
+    (Code.UNOWNED, [r'"[^"]+" already exists']),
+    (
+        Code.CLUSTER_UNREACHABLE,
+        [
+            r"cluster unreachable|connection (?:refused|reset|lost)|i/o timeout|TLS handshake",
+            r"etcdserver:|unexpected EOF|\bUnauthorized\b|provide credentials|no such host",
+            r"unable to handle the request|the object has been modified",
+        ],
+    ),
+    (Code.CANCELLED, [r"context canceled|has been cancelled"]),
+    (
+        Code.HOOK_FAILED,
+        [r"(?P<party>(?:pre|post)-(?:install|upgrade|rollback|delete))", r"\bjob \S* ?failed: "],
+    ),
+    (
+        Code.NOT_READY,
+        [
+            r"timed out waiting|deadline exceeded|exceed context deadline|not ready",
+            r"timeout waiting for|stalled resources",
+        ],
+    ),
+    (Code.INTERRUPTED, [r"unlocked from stale state|another operation .* in progress"]),
+]
+
+PHRASES = [(code, re.compile(each, re.IGNORECASE)) for code, some in _TABLE for each in some]

@@ -1,0 +1,72 @@
+"""One line on why a release needs attention, from its records alone."""
+
+from collections.abc import Sequence
+
+from releases.compare.masking import redact
+from releases.diagnosis.catalogue import LABELS, Code, listing, title_of
+from releases.diagnosis.episode import (
+    complaints_of,
+    episode_of,
+    failed_hook,
+    has_failed,
+    operation_of,
+    relapse_of,
+)
+from releases.diagnosis.messages import Finding
+from releases.helm.record import Record
+
+CAUSES = LABELS
+LONGEST = 240
+
+
+def summarise(health: str, records: Sequence[Record]) -> tuple[str, str]:
+    """The cause's code and a masked line; both empty if nothing is wrong.
+
+    `records` are the newest readable revisions, ascending, at best back to the last good one.
+    """
+    if health in ("healthy", "uninstalled"):
+        return "", ""
+    if health == "unreadable" or not records:
+        return Code.UNREADABLE.value, title_of(Code.UNREADABLE)
+    if health == "blocked":
+        return Code.REMOVED_API.value, "Its manifest names an API that the cluster does not serve"
+    episode = episode_of(records, looping=health == "looping")
+    if health in ("in_progress", "stuck"):
+        code, line = _unfinished(records[-1], stuck=health == "stuck")
+    else:
+        code, line = _failure(episode, looping=health == "looping")
+        if relapse_of(records, episode):
+            line = f"Failed again soon after a recovery. {line}"
+            code = code if code == Code.LOOP else Code.RELAPSE
+    line = " ".join(redact(line, records[-3:]).split())
+    return code.value, line if len(line) <= LONGEST else f"{line[: LONGEST - 1]}…"
+
+
+def _unfinished(record: Record, *, stuck: bool) -> tuple[Code, str]:
+    operation, hook = operation_of(record), failed_hook(record)
+    where = f" at hook {hook.kind} {hook.name}" if hook else ""
+    if not stuck:
+        return Code.IN_PROGRESS, f"The {operation} is still in progress{where}"
+    code = Code.STUCK_UNINSTALL if operation == "uninstall" else Code.INTERRUPTED
+    return code, f"The {operation} stopped{where} without finishing, which blocks every upgrade"
+
+
+def _failure(episode: Sequence[Record], *, looping: bool) -> tuple[Code, str]:
+    complaints = complaints_of(episode)
+    if not complaints:
+        return (code := Code.LOOP if looping else Code.UNKNOWN), title_of(code)
+    if looping:
+        titles = list(dict.fromkeys(_title(it.finding) for it in complaints))
+        return Code.LOOP, f"{sum(map(has_failed, episode))} failed attempts. {'. '.join(titles)}"
+    newest = max(it.records[-1].version for it in complaints)
+    first, *others = [it.finding for it in complaints if it.records[-1].version == newest]
+    alike = [it.subject for it in others if it.code == first.code and it.subject]
+    more = f" (also {listing(alike, 2)})" if alike else ""
+    more += f", and {count} more" if (count := len(others) - len(alike)) else ""
+    return first.code, _title(first) + more
+
+
+def _title(finding: Finding) -> str:
+    title = title_of(finding.code, finding.subject, finding.fields, finding.party)
+    unexplained = finding.code in (Code.UNKNOWN, Code.RECOVERY_FAILED)
+    return f"{title}: {finding.text}" if unexplained and finding.text else title

@@ -1,0 +1,150 @@
+"""Why a live object is not ready, from its pods and events. Nothing here is masked."""
+
+from dataclasses import dataclass, field
+
+from releases.diagnosis.pods import Symptom, symptom_of
+from releases.kube.client import KubeClient, KubeError
+from releases.kube.discovery import ApiResource
+from releases.kube.identity import Identity, Json
+from releases.kube.readiness import assess
+
+PODS = ApiResource("v1", "Pod", "pods")
+EVENTS = ApiResource("v1", "Event", "events")
+REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
+
+_POD_OWNERS = {
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+    ("apps", "DaemonSet"),
+    ("apps", "ReplicaSet"),
+    ("batch", "Job"),
+    ("", "ReplicationController"),
+}
+# Symptoms that name no cause: an event may.
+_VAGUE = ("starting", "unready", "terminating")
+
+
+@dataclass(frozen=True)
+class Trouble:
+    # A sentence that names the object.
+    text: str
+    # Waiting will not help: an image that cannot be pulled, a crash loop, a failed Job, a deadline.
+    hopeless: bool = False
+    # The pods that are not ready, the most telling first.
+    pods: tuple[Json, ...] = field(default=(), repr=False)
+    symptom: Symptom | None = None
+
+
+def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
+    """None if it is ready. Pods or events that cannot be read only make the answer vaguer."""
+    readiness = assess(obj)
+    if readiness.ready:
+        return None
+    text = f"{Identity.of(obj)} is not ready: {readiness.reason}"
+    try:
+        pods, current = _pods_and_current(client, obj)
+    except KubeError:
+        return Trouble(f"{text}; its pods could not be read.", readiness.failed)
+    stuck = [(pod, symptom) for pod in pods if (symptom := symptom_of(pod))]
+    stuck.sort(key=lambda it: (it[0] not in current, not it[1].hopeless, it[1].kind in _VAGUE))
+    if not stuck:
+        events = [] if "refused" in readiness.reason else warnings_about(client, obj)
+        return Trouble(f"{text}{f'; {events[-1]}' if events else ''}.", readiness.failed)
+    pod, symptom = stuck[0]
+    text += f"; pod {pod['metadata']['name']} {symptom.text}"
+    if symptom.kind in _VAGUE and (events := warnings_about(client, pod)):
+        text += f" ({events[-1]})"
+    # A broken pod of an older template is about to be replaced, and a Job retries by its own rules.
+    hopeless = readiness.failed or (
+        symptom.hopeless and pod in current and (obj["kind"] != "Job" or symptom.kind == "image")
+    )
+    return Trouble(f"{text.rstrip('.')}.", hopeless, tuple(pod for pod, _ in stuck), symptom)
+
+
+def pods_of(client: KubeClient, obj: Json) -> list[Json]:
+    """The pods that the object controls; for a Pod, itself."""
+    return _pods_and_current(client, obj)[0]
+
+
+def warnings_about(client: KubeClient, obj: Json) -> list[str]:
+    """The object's Warning events, oldest first. It need not exist any more, nor have a UID."""
+    metadata = obj["metadata"]
+    if not metadata.get("namespace"):
+        return []
+    about = {"kind": obj["kind"], "name": metadata["name"], "uid": metadata.get("uid")}
+    terms = [f"involvedObject.{key}={_escaped(value)}" for key, value in about.items() if value]
+    try:
+        path = EVENTS.collection(metadata["namespace"])
+        events = list(client.items(path, fieldSelector=",".join([*terms, "type=Warning"])))
+    except KubeError:
+        return []
+    events.sort(key=lambda it: it.get("lastTimestamp") or it["metadata"]["creationTimestamp"])
+    lines = (f"{it.get('reason', '')}: {it.get('message', '').strip()}" for it in events)
+    return list(dict.fromkeys(lines))
+
+
+def label_query(selector: Json) -> str:
+    """A LabelSelector, or a plain map of labels, as a `labelSelector` parameter."""
+    if not selector.keys() & {"matchLabels", "matchExpressions"}:
+        selector = {"matchLabels": selector}
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for each in selector.get("matchExpressions") or ():
+        key, operator = each["key"], each["operator"].lower()
+        if operator in ("in", "notin"):
+            terms.append(f"{key} {operator} ({','.join(each['values'])})")
+        else:
+            terms.append(key if operator == "exists" else f"!{key}")
+    return ",".join(terms)
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+
+
+def _pods_and_current(client: KubeClient, obj: Json) -> tuple[list[Json], list[Json]]:
+    """Its pods, and those of them that are known to run its present template."""
+    identity, metadata = Identity.of(obj), obj["metadata"]
+    if (identity.group, identity.kind) == ("", "Pod"):
+        return [obj], [obj]
+    if (identity.group, identity.kind) not in _POD_OWNERS:
+        return [], []
+    query = label_query(obj["spec"].get("selector") or {})
+
+    def controlled(api: ApiResource, owners: list[Json]) -> list[Json]:
+        return _owned(
+            list(client.items(api.collection(identity.namespace), labelSelector=query)), owners
+        )
+
+    owners = controlled(REPLICA_SETS, [obj]) if identity.kind == "Deployment" else [obj]
+    pods, status = controlled(PODS, owners), obj.get("status") or {}
+    if identity.kind == "Job":
+        return pods, pods
+    if status.get("observedGeneration", 0) < metadata.get("generation", 1):
+        return pods, []
+    if identity.kind == "Deployment":
+        template = obj["spec"]["template"]["spec"]
+        return pods, _owned(
+            pods, [it for it in owners if it["spec"]["template"]["spec"] == template]
+        )
+    if identity.kind == "StatefulSet":
+        return pods, _labelled(pods, "controller-revision-hash", status.get("updateRevision"))
+    if identity.kind == "DaemonSet":
+        annotations = metadata.get("annotations") or {}
+        generation = annotations.get("deprecated.daemonset.template.generation")
+        return pods, _labelled(pods, "pod-template-generation", generation)
+    return pods, pods
+
+
+def _owned(objects: list[Json], owners: list[Json]) -> list[Json]:
+    uids = {owner["metadata"]["uid"] for owner in owners}
+    return [
+        each
+        for each in objects
+        if any(ref["uid"] in uids for ref in each["metadata"].get("ownerReferences") or ())
+    ]
+
+
+def _labelled(pods: list[Json], key: str, value: str | None) -> list[Json]:
+    return [
+        pod for pod in pods if value and (pod["metadata"].get("labels") or {}).get(key) == value
+    ]
