@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import django_stubs_ext
-import environ
 import platformdirs
+
+from .environment import env
 
 # Lets annotations such as `QuerySet[Plan]` and `ListAPIView[Plan]` be evaluated.
 django_stubs_ext.monkeypatch()
-
-env = environ.Env()
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries templates and styles inside the package; a checkout has them beside it.
@@ -59,7 +58,11 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSET_DIR / "static"]
 
+# Seconds after which a pending or uninstalling release counts as stuck and can be recovered.
 REFLOAT_STUCK_AFTER = env.int("REFLOAT_STUCK_AFTER", default=900)
-REFLOAT_LEASE_SECONDS = env.int("REFLOAT_LEASE_SECONDS", default=30)
-REFLOAT_WAIT_SECONDS = env.int("REFLOAT_WAIT_SECONDS", default=300)
-REFLOAT_PLAN_EXPIRY_SECONDS = env.int("REFLOAT_PLAN_EXPIRY_SECONDS", default=24 * 3600)
+# Seconds that a dead worker's plan waits before another worker resumes it.
+REFLOAT_LEASE_SECONDS = env.positive("REFLOAT_LEASE_SECONDS", default=30)
+# Seconds that one step of a plan waits for a workload, a hook or a deletion.
+REFLOAT_WAIT_SECONDS = env.positive("REFLOAT_WAIT_SECONDS", default=300)
+# Seconds after which a plan that has not started goes stale.
+REFLOAT_PLAN_EXPIRY_SECONDS = env.positive("REFLOAT_PLAN_EXPIRY_SECONDS", default=24 * 3600)
