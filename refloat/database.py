@@ -84,7 +84,9 @@ def schema_lock() -> Iterator[None]:
         with (folder / "migrate.lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             # SQLite would create it readable by all, and gives its journal the same mode.
-            os.close(os.open(connection.settings_dict["NAME"], os.O_CREAT | os.O_RDONLY, 0o600))
+            # Never opened once it exists: closing it would drop this process's SQLite locks.
+            if not (database := Path(connection.settings_dict["NAME"])).exists():
+                database.touch(mode=0o600)
             yield
         return
     with connection.cursor() as cursor:

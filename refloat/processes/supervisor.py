@@ -40,9 +40,6 @@ class Supervisor:
         # Only the supervisor holds the writing end, so a read returns when it dies, however.
         self._lifeline, self._held_end = os.pipe()
 
-    def add(self, name: str, run: Callable[[], object]) -> None:
-        self._children.append(_Child(name, run))
-
     def die_with_supervisor(self) -> None:
         """For a child, and for each process that it forks in turn."""
 
@@ -52,7 +49,8 @@ class Supervisor:
 
         threading.Thread(target=wait, name="lifeline", daemon=True).start()
 
-    def run(self) -> None:
+    def run(self, **children: Callable[[], object]) -> None:
+        self._children = [_Child(name, run) for name, run in children.items()]
         for number in stop_signals():
             signal.signal(number, self._count_signal)
         while not self._signals:

@@ -1,0 +1,62 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand
+from django.db import connections
+
+from refloat.database import migrate
+from refloat.logs import log_uncaught_errors
+from refloat.processes.address import Address
+from refloat.processes.supervisor import Supervisor
+
+
+class Command(BaseCommand):
+    help = (
+        "Run the web server, the mirror and a worker, on the cluster of the kubeconfig's current "
+        "context. Creates or updates the database first."
+    )
+    needs_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--bind",
+            default=settings.REFLOAT_BIND,
+            metavar="HOST:PORT",
+            help="default: %(default)s",
+        )
+
+    def handle(self, *, bind: str, **_: Any) -> None:
+        bound = Address.parse(bind).claim()
+        url = Address.of(bound).url
+        settings.REFLOAT_PUBLIC_URL = getattr(settings, "REFLOAT_PUBLIC_URL", "") or url
+        migrate()
+        self.stdout.write(f"Refloat is at {settings.REFLOAT_PUBLIC_URL}")
+        self.stdout.write(f"Its data is in {settings.DATA_DIR}")
+        self.stdout.flush()
+        connections.close_all()
+        log_uncaught_errors()
+        supervisor = Supervisor()
+
+        # Each imports its own code after the fork: side by side, and into its own memory alone.
+        def mirror() -> None:
+            from releases.clusters import adopt_default_cluster
+
+            from refloat.processes.mirror import run_mirror
+
+            bound.close()
+            adopt_default_cluster()
+            run_mirror()
+
+        def web() -> None:
+            from refloat.processes.web import run_web
+
+            run_web(bound, after_fork=supervisor.die_with_supervisor)
+
+        def worker() -> None:
+            from refloat.processes.worker import run_worker
+
+            bound.close()
+            run_worker()
+
+        supervisor.run(mirror=mirror, web=web, worker=worker)
