@@ -9,13 +9,17 @@ from releases.drivers.driver import Driver
 from releases.kube.discovery import Discovery
 from releases.models import Release
 
-__all__ = ["Driver", "find_driver"]
+__all__ = ["Driver", "find_driver", "find_drivers"]
 
 _REVISIONS_TO_READ = 5
 
 
 def find_driver(release: Release) -> Driver | None:
     """Reads the cluster now. Of several controllers, one that is not paused is the answer."""
+    return min(find_drivers(release), key=lambda driver: driver.paused is True, default=None)
+
+
+def find_drivers(release: Release) -> list[Driver]:
     client = release.cluster.connect()
     revisions = list(release.history().order_by("-number")[:_REVISIONS_TO_READ])
     clues = Clues(
@@ -28,5 +32,4 @@ def find_driver(release: Release) -> Driver | None:
         owners=[owner for each in revisions for owner in each.owner_references or ()],
         pause_annotations=settings.REFLOAT_PAUSE_ANNOTATIONS,
     )
-    found = [driver for kind in (flux, fleet, operators, k3s) if (driver := kind.find(clues))]
-    return min(found, key=lambda driver: driver.paused is True, default=None)
+    return [driver for kind in (flux, fleet, operators, k3s) if (driver := kind.find(clues))]
