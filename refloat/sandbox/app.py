@@ -4,12 +4,14 @@ import base64
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 import textwrap
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -96,8 +98,9 @@ class App:
     def deploy(self, *flags: str) -> str:
         return self.run_helm(*self._upgrade(), *flags)
 
-    def deploy_fails(self, *flags: str) -> str:
-        return self.run_helm(*self._upgrade(), *flags, fails=True)
+    def deploy_fails(self, *flags: str, because: str = "") -> str:
+        """Helm's error, in which the pattern `because` has to occur."""
+        return _expect(because, self.run_helm(*self._upgrade(), *flags, fails=True))
 
     def deploy_killed(self, *flags: str, when: Callable[[], object]) -> None:
         """Starts to deploy, and kills Helm as soon as `when` holds."""
@@ -113,8 +116,9 @@ class App:
     def rollback(self, revision: int, *flags: str) -> str:
         return self.run_helm("rollback", self.name, str(revision), *flags)
 
-    def rollback_fails(self, revision: int, *flags: str) -> str:
-        return self.run_helm("rollback", self.name, str(revision), *flags, fails=True)
+    def rollback_fails(self, revision: int, *flags: str, because: str = "") -> str:
+        error = self.run_helm("rollback", self.name, str(revision), *flags, fails=True)
+        return _expect(because, error)
 
     def template(self, *flags: str) -> str:
         return self.run_helm("template", self.name, self._latest(), *flags)
@@ -134,11 +138,14 @@ class App:
     def statuses(self) -> list[str]:
         return [record["info"]["status"] for record in self.records()]
 
-    def rewrite_record(self, record: Object) -> None:
-        """Stores an edited revision in place of the original."""
+    def rewrite_record(self, record: Object, *, at: datetime | None = None) -> None:
+        """Stores an edited revision over the original, labelled as written `at` that time."""
+        labels = {"status": record["info"]["status"]}
+        if at:
+            labels |= dict.fromkeys(("createdAt", "modifiedAt"), str(int(at.timestamp())))
         packed = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(record).encode())))
         patch = {
-            "metadata": {"labels": {"status": record["info"]["status"]}},
+            "metadata": {"labels": labels},
             "data": {"release": packed.decode()},
         }
         self.patch("secret", f"sh.helm.release.v1.{self.name}.v{record['version']}", patch)
@@ -256,6 +263,12 @@ class App:
             verdict = "should have failed" if fails else "failed"
             raise SandboxError(f"`{line}` {verdict}:\n{result.stdout}{result.stderr}")
         return result.stderr if fails else result.stdout
+
+
+def _expect(pattern: str, error: str) -> str:
+    if not re.search(pattern, error):
+        raise SandboxError(f"Helm should have failed with {pattern!r}, but said:\n{error}")
+    return error
 
 
 def _text(manifests: tuple[Manifests, ...]) -> str:

@@ -30,7 +30,7 @@ def install(app: App, *manifests: Object | str, client_side: bool = False) -> No
     app.wait_ready()
 
 
-def fail_upgrade(app: App, *manifests: Object | str) -> None:
+def fail_upgrade(app: App, *manifests: Object | str, because: str) -> None:
     """An ordinary upgrade to chart 2.0.0, which has to fail."""
     app.chart("2.0.0", *manifests)
-    app.deploy_fails()
+    app.deploy_fails(because=because)

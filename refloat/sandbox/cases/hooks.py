@@ -30,19 +30,19 @@ def hook_job_left_behind(app: App) -> None:
     """A failed migration's Job is never deleted, so the mended chart 2.0.1 fails too."""
     install(app, *migrated_web("1.0.0", "1"))
     app.chart("2.0.0", *migrated_web("2.0.0", "fail"))
-    app.deploy_fails(HOOK_TIMEOUT)
+    app.deploy_fails(HOOK_TIMEOUT, because="pre-upgrade")
     _wait_until_failed(app, "migrate")
     app.chart("2.0.1", *migrated_web("2.0.1", "2"))
-    app.deploy_fails("--timeout=3s")
+    app.deploy_fails(HOOK_TIMEOUT, because="already exists|immutable")
 
 
 def rollback_resource_not_found(app: App) -> None:
     """A hook stops an upgrade that drops a ConfigMap. The rollback is surprised to find it live."""
     install(app, config_map("legacy", mode="old"))
     app.chart("2.0.0", config_map("modern", mode="new"), hook("check", "fail", "pre-upgrade"))
-    app.deploy_fails(HOOK_TIMEOUT)
+    app.deploy_fails(HOOK_TIMEOUT, because="pre-upgrade")
     _wait_until_failed(app, "check")
-    app.rollback_fails(1)
+    app.rollback_fails(1, because="legacy")
 
 
 def drained_web(tag: str) -> list[Object]:
@@ -54,4 +54,4 @@ def stuck_uninstalling(app: App) -> None:
     install(app, *drained_web("1"))
     app.run_helm("uninstall", app.name, HOOK_TIMEOUT, fails=True)
     _wait_until_failed(app, "drain")
-    app.deploy_fails()
+    app.deploy_fails(because="no deployed releases")

@@ -20,7 +20,7 @@ def pending_install(app: App) -> None:
     """Helm is killed while it waits for the first install, and its lock stays."""
     app.chart("1.0.0", slow_web("1"))
     app.deploy_killed("--wait", when=lambda: app.find("deployment", "web"))
-    app.deploy_fails()
+    app.deploy_fails(because="another operation")
 
 
 def pending_upgrade(app: App) -> None:
@@ -28,7 +28,7 @@ def pending_upgrade(app: App) -> None:
     install(app, deployment("web", "1", minReadySeconds=0))
     app.chart("2.0.0", slow_web("2"), config_map("extra"))
     app.deploy_killed("--wait", when=lambda: "2-slow" in str(app.get("deployment", "web")["spec"]))
-    app.deploy_fails()
+    app.deploy_fails(because="another operation")
 
 
 def crd_deleted(app: App) -> None:
@@ -39,7 +39,7 @@ def crd_deleted(app: App) -> None:
     app.delete("customresourcedefinition", f"widgets.{group}")
     wait_for(lambda: not app.api.find(f"/apis/{group}/v1"), what="the kind to be forgotten")
     app.forget_discovery()
-    fail_upgrade(app, config_map("settings"))
+    fail_upgrade(app, config_map("settings"), because="no matches for kind")
 
 
 def removed_api_version(app: App) -> None:
@@ -48,7 +48,7 @@ def removed_api_version(app: App) -> None:
     [record] = app.records()
     manifest = record["manifest"].replace("apps/v1", "extensions/v1beta1")
     app.rewrite_record(record | {"manifest": manifest})
-    fail_upgrade(app, deployment("wiki", "2"))
+    fail_upgrade(app, deployment("wiki", "2"), because="no matches for kind")
 
 
 def existing_resource_conflict(app: App) -> None:
@@ -58,4 +58,4 @@ def existing_resource_conflict(app: App) -> None:
     app.kubectl(
         "create", "secret", "generic", "cache", f"--from-literal=password={HAND_MADE_PASSWORD}"
     )
-    fail_upgrade(app, settings, secret("cache", password=CHART_PASSWORD))
+    fail_upgrade(app, settings, secret("cache", password=CHART_PASSWORD), because="ownership")

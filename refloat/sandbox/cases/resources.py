@@ -49,7 +49,7 @@ def admission_denied(app: App) -> None:
         return False
 
     wait_for(enforced, what="the policy to be enforced")
-    fail_upgrade(app, *versioned_web("2.0.0"))
+    fail_upgrade(app, *versioned_web("2.0.0"), because="team label")
 
 
 def custom_group(app: App) -> str:
@@ -70,7 +70,7 @@ def custom_resource_filled_field(app: App) -> None:
     filled = {"spec": {"endpoint": "lb.example.com"}}
     app.patch(f"fleets.{custom_group(app)}", "edge", filled, manager="provider")
     app.chart("2.0.0", fleet(app, 3))
-    app.deploy_fails(*app.helm.force)
+    app.deploy_fails(*app.helm.force, because="once set")
 
 
 def frozen_settings(mode: str, tag: str = "1") -> list[Object]:
@@ -83,7 +83,7 @@ def frozen_settings(mode: str, tag: str = "1") -> list[Object]:
 def immutable_configmap(app: App) -> None:
     """New data for a ConfigMap that is marked immutable."""
     install(app, *frozen_settings("slow"))
-    fail_upgrade(app, *frozen_settings("quick"))
+    fail_upgrade(app, *frozen_settings("quick"), because="immutable")
 
 
 def dashboards(app: App, version: str, *suffixes: str) -> Object:
@@ -102,7 +102,7 @@ def other_namespace_list(app: App) -> None:
         config_map("dashboard", owner="someone-else"),
     )
     install(app, dashboards(app, "1.0.0", "a"))
-    fail_upgrade(app, dashboards(app, "2.0.0", "a", "b"))
+    fail_upgrade(app, dashboards(app, "2.0.0", "a", "b"), because="namespaces .* not found")
 
 
 def worker_with_role(app: App, role: str, verbs: tuple[str, ...] = ("get",)) -> list[Object]:
@@ -123,7 +123,7 @@ def worker_with_role(app: App, role: str, verbs: tuple[str, ...] = ("get",)) -> 
 def rolebinding_roleref(app: App) -> None:
     """The renamed Role is created, but its binding cannot be pointed at it."""
     install(app, *worker_with_role(app, "reader"))
-    fail_upgrade(app, *worker_with_role(app, "pod-reader"))
+    fail_upgrade(app, *worker_with_role(app, "pod-reader"), because="roleRef")
 
 
 def with_pin(pin: Any) -> list[Object]:
@@ -133,4 +133,4 @@ def with_pin(pin: Any) -> list[Object]:
 def unquoted_number(app: App) -> None:
     """A number where strings belong. Helm 3 then stores the whole Secret in its description."""
     install(app, *with_pin("1234"))
-    fail_upgrade(app, *with_pin(5678))
+    fail_upgrade(app, *with_pin(5678), because="cannot unmarshal|expected string")

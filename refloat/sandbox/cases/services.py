@@ -1,7 +1,5 @@
 """Services whose addresses and ports stand in an upgrade's way."""
 
-import secrets
-
 from refloat.sandbox.api import Object
 from refloat.sandbox.app import App
 from refloat.sandbox.cases.case import fail_upgrade, install
@@ -18,7 +16,7 @@ def metrics(tag: str, port: int = 9090, **spec: str) -> list[Object]:
 def service_headless_to_loadbalancer(app: App) -> None:
     """The Deployment is upgraded; its headless Service cannot become a load balancer."""
     install(app, *metrics("1", clusterIP="None"))
-    fail_upgrade(app, *metrics("2", type="LoadBalancer"))
+    fail_upgrade(app, *metrics("2", type="LoadBalancer"), because="clusterIP")
     app.wait_ready()
 
 
@@ -31,14 +29,13 @@ def nodeport_rename(app: App) -> None:
     """Helm creates the renamed Service while the old one still holds their node port."""
     port = _free_node_port(app)
     install(app, on_node_port("web", port))
-    fail_upgrade(app, on_node_port("web-public", port))
+    fail_upgrade(app, on_node_port("web-public", port), because="already allocated")
 
 
 def _free_node_port(app: App) -> int:
-    services = app.api.request("GET", "/api/v1/services")["items"]
-    taken = {port.get("nodePort") for each in services for port in each["spec"].get("ports", [])}
-    # The allocator hands out the lowest ports last, so nothing takes this one by chance.
-    return secrets.choice([port for port in range(30000, 30086) if port not in taken])
+    [probe] = app.create(service("probe", type="NodePort"))
+    app.delete("service", "probe")
+    return int(probe["spec"]["ports"][0]["nodePort"])
 
 
 def without_address(port: int) -> Object:
@@ -48,7 +45,7 @@ def without_address(port: int) -> Object:
 def service_empty_cluster_ip(app: App) -> None:
     """The chart's empty clusterIP is sent over the assigned one."""
     install(app, without_address(80))
-    fail_upgrade(app, without_address(8080))
+    fail_upgrade(app, without_address(8080), because="clusterIP")
 
 
 def looking_itself_up(target_port: int) -> str:
@@ -77,4 +74,4 @@ def service_lookup_rollback(app: App) -> None:
     install(app, looking_itself_up(9443))
     app.chart("2.0.0", looking_itself_up(9876))
     app.deploy()
-    app.rollback_fails(1)
+    app.rollback_fails(1, because="clusterIP")

@@ -21,8 +21,8 @@ def start_loop(app: App) -> None:
 
 
 def turn_loop(app: App) -> None:
-    app.deploy_fails(*app.helm.client_side)
-    app.rollback_fails(1, *app.helm.force)
+    app.deploy_fails(*app.helm.client_side, because="cannot unmarshal")
+    app.rollback_fails(1, *app.helm.force, because="VolumeName")
 
 
 def forced_rollback_loop(app: App) -> None:
@@ -40,7 +40,7 @@ def pvc_forced_replace(app: App) -> None:
     """Only a label changes, but forcing replaces the claim with one that has no volumeName."""
     install(app, tiered_claim("bronze"), client_side=True)
     app.chart("2.0.0", tiered_claim("gold"))
-    app.deploy_fails(*app.helm.force)
+    app.deploy_fails(*app.helm.force, because="VolumeName")
 
 
 def pvc_malformed_class(app: App) -> None:
@@ -65,7 +65,7 @@ def web_on_disk(storage_class: str, tag: str = "1") -> list[Object]:
 def pvc_storage_class(app: App) -> None:
     """A mounted claim is asked to move to another class."""
     install(app, *web_on_disk("standard"))
-    fail_upgrade(app, *web_on_disk("fast"))
+    fail_upgrade(app, *web_on_disk("fast"), because="immutable")
 
 
 def database(size: str) -> list[Object]:
@@ -81,4 +81,4 @@ def quota_first_install(app: App) -> None:
     app.create(named("v1", "ResourceQuota", "storage", spec={"hard": {"requests.storage": "1Gi"}}))
     wait_for(lambda: app.get("resourcequota", "storage")["status"].get("used"))
     app.chart("1.0.0", *database("5Gi"))
-    app.deploy_fails()
+    app.deploy_fails(because="exceeded quota")

@@ -29,7 +29,7 @@ def labelled_web(label: str, tag: str) -> list[Object]:
 def deployment_selector(app: App) -> None:
     """The chart renames a label. The Service follows, the Deployment cannot: an outage."""
     install(app, *labelled_web("app", "1"))
-    fail_upgrade(app, *labelled_web(NEW_LABEL, "2"))
+    fail_upgrade(app, *labelled_web(NEW_LABEL, "2"), because="spec.selector.*immutable")
 
 
 def agent(label: str, tag: str = "1") -> Object:
@@ -40,7 +40,7 @@ def agent(label: str, tag: str = "1") -> Object:
 def daemonset_selector(app: App) -> None:
     """A DaemonSet's new selector has no label in common with its old one."""
     install(app, agent("app"))
-    fail_upgrade(app, agent(NEW_LABEL))
+    fail_upgrade(app, agent(NEW_LABEL), because="spec.selector.*immutable")
 
 
 def web_with_env(*variables: tuple[str, Any]) -> Object:
@@ -51,20 +51,22 @@ def web_with_env(*variables: tuple[str, Any]) -> Object:
 def duplicate_env(app: App) -> None:
     """A variable is set twice: valid, but beyond both a strategic merge and an apply."""
     install(app, web_with_env(("MODE", "slow"), ("ZONE", "east")))
-    fail_upgrade(app, web_with_env(("MODE", "safe"), ("ZONE", "west"), ("MODE", "quick")))
+    fail_upgrade(
+        app, web_with_env(("MODE", "safe"), ("ZONE", "west"), ("MODE", "quick")), because="MODE"
+    )
 
 
 def replicas_conflict(app: App) -> None:
     """Someone scaled the Deployment, and now owns a field that the chart sets."""
     install(app, deployment("web", "1.0.0", replicas=1))
     app.kubectl("scale", "deployment/web", "--replicas=3")
-    fail_upgrade(app, deployment("web", "2.0.0", replicas=1))
+    fail_upgrade(app, deployment("web", "2.0.0", replicas=1), because="conflict.*replicas")
 
 
 def strategy_recreate(app: App) -> None:
     """An apply cannot clear the defaulted rollingUpdate, which Recreate forbids."""
     install(app, deployment("web"))
-    fail_upgrade(app, deployment("web", strategy={"type": "Recreate"}))
+    fail_upgrade(app, deployment("web", strategy={"type": "Recreate"}), because="rollingUpdate")
 
 
 def seeding(schema: str) -> list[Object]:
@@ -75,14 +77,14 @@ def job_template(app: App) -> None:
     """A finished Job that is no hook gets a new image."""
     install(app, *seeding("1"))
     wait_for(lambda: "completionTime" in app.get("job", "seed")["status"])
-    fail_upgrade(app, *seeding("2"))
+    fail_upgrade(app, *seeding("2"), because="immutable")
 
 
 def statefulset_bad_image(app: App) -> None:
-    """Helm gives up waiting for an image. The pod db-1 stays stuck even if the template is mended."""
+    """Helm gives up waiting for an image. Mending the template leaves the pod db-1 stuck."""
     install(app, stateful_set("db"))
     app.chart("2.0.0", stateful_set("db", "broken"))
-    app.deploy_fails("--wait", "--timeout=3s")
+    app.deploy_fails("--wait", "--timeout=3s", because="deadline|timed out")
     wait_for(lambda: "ImagePullBackOff" in str(app.find("pod", "db-1")))
 
 
@@ -98,7 +100,7 @@ def db_with_disks(size: str, tag: str = "1") -> Object:
 def statefulset_claim_size(app: App) -> None:
     """The claim templates ask for more room."""
     install(app, db_with_disks("1Gi"))
-    fail_upgrade(app, db_with_disks("2Gi"))
+    fail_upgrade(app, db_with_disks("2Gi"), because="are forbidden")
 
 
 def db_behind(name: str, tag: str = "1") -> list[Object]:
@@ -111,4 +113,4 @@ def db_behind(name: str, tag: str = "1") -> list[Object]:
 def statefulset_service_name(app: App) -> None:
     """The headless Service is renamed, and serviceName with it."""
     install(app, *db_behind("db"))
-    fail_upgrade(app, *db_behind("db-peers"))
+    fail_upgrade(app, *db_behind("db-peers"), because="are forbidden")

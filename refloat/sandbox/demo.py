@@ -1,0 +1,125 @@
+"""The demo's fleet: healthy releases, and one of each main kind of trouble."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from refloat.sandbox.app import App, Helm
+from refloat.sandbox.cases import CASES
+from refloat.sandbox.cluster import Cluster
+from refloat.sandbox.errors import SandboxError
+from refloat.sandbox.objects import definition, named
+from refloat.sandbox.webapp import webapp
+
+FLUX = "helm.toolkit.fluxcd.io"
+
+
+def healthy(*versions: str) -> Callable[[App], None]:
+    def deploy(app: App) -> None:
+        for version in versions:
+            app.deploy(*webapp(app, version))
+
+    return deploy
+
+
+def relabelled(app: App) -> None:
+    """The upgrade moves the Service to a new label, which the Deployment cannot follow."""
+    for version in ("3.7.2", "3.8.0"):
+        app.deploy(*webapp(app, version, replicas=3))
+    app.wait_ready()
+    changes = {"nameLabel": "app.kubernetes.io/name", "poolSize": 25, "memory": "512Mi"}
+    app.deploy_fails(*webapp(app, "4.0.0", replicas=3, **changes), because="immutable")
+
+
+def driven_by_flux(app: App) -> None:
+    """Flux's marks and its HelmRelease, so that there is something to pause. No Flux runs."""
+    if not app.find("customresourcedefinition", f"helmreleases.{FLUX}"):
+        text, switch = {"type": "string"}, {"type": "boolean"}
+        kind = definition("HelmRelease", FLUX, interval=text, suspend=switch)
+        kind["spec"]["versions"][0]["name"] = "v2"
+        app.create(kind)
+    app.create(named(f"{FLUX}/v2", "HelmRelease", app.name, spec={"interval": "10m"}))
+    labels = {f"{FLUX}/name": app.name, f"{FLUX}/namespace": app.namespace}
+    app.deploy(*webapp(app, "1.14.0", labels=labels, immutableConfig=True))
+    app.wait_ready()
+    flags = webapp(app, "1.15.0", labels=labels, immutableConfig=True, timeout="10s")
+    app.deploy_fails(*flags, because="immutable")
+
+
+@dataclass(frozen=True)
+class Scene:
+    namespace: str
+    name: str
+    helm: int
+    play: Callable[[App], None]
+
+
+# A troubled release has a namespace to itself: the cases share their objects' names.
+SCENES = (
+    Scene("shop", "checkout", 3, relabelled),
+    Scene("search", "search-index", 3, CASES["statefulset-bad-image"]),
+    Scene("security", "image-scanner", 3, CASES["forced-rollback-loop"]),
+    Scene("billing", "invoices", 3, CASES["hook-job-left-behind"]),
+    Scene("orders", "postgres", 4, CASES["statefulset-claim-size"]),
+    Scene("identity", "login", 4, CASES["pending-upgrade"]),
+    Scene("messaging", "notifier", 3, driven_by_flux),
+    Scene("monitoring", "metrics-gateway", 4, CASES["service-headless-to-loadbalancer"]),
+    Scene("intranet", "wiki", 3, CASES["removed-api-version"]),
+    Scene("media", "uploads", 4, CASES["pvc-storage-class"]),
+    Scene("recommendations", "ranker", 4, CASES["replicas-conflict"]),
+    Scene("analytics", "warehouse", 4, CASES["quota-first-install"]),
+    Scene("logging", "log-agent", 3, CASES["daemonset-selector"]),
+    Scene("storefront", "catalogue", 4, healthy("2.3.0", "2.3.1", "2.4.0")),
+    Scene("storefront", "cart", 4, healthy("1.9.4", "1.10.0")),
+    Scene("storefront", "reviews", 3, healthy("0.12.1")),
+    Scene("storefront", "web", 4, healthy("7.1.0", "7.2.0")),
+    Scene("fulfilment", "inventory", 3, healthy("5.0.2", "5.1.0")),
+    Scene("fulfilment", "shipping", 4, healthy("2.8.0")),
+    Scene("fulfilment", "returns", 3, healthy("1.2.3")),
+    Scene("platform", "api-gateway", 4, healthy("4.11.0", "4.11.2")),
+    Scene("platform", "feature-flags", 3, healthy("0.6.0")),
+    Scene("platform", "status-page", 4, healthy("1.0.5")),
+)
+
+
+def populate(cluster: Cluster, folder: Path, progress: Callable[[str], object] = print) -> None:
+    """Installs and breaks the releases, leaving alone those of an earlier demo on this cluster."""
+    for major in sorted({scene.helm for scene in SCENES}):
+        _ = Helm(major).path  # fetch one at a time, each with its progress bar
+    progress(f"Installing {len(SCENES)} releases with Helm 3 and 4, and breaking some.")
+
+    def stage(number: int, scene: Scene) -> None:
+        cluster.create_namespace(scene.namespace, exist_ok=True)
+        charts = folder / scene.namespace / scene.name
+        app = App(cluster, scene.namespace, Helm(scene.helm), charts, name=scene.name)
+        if app.records():
+            return
+        try:
+            scene.play(app)
+        except (SandboxError, TimeoutError) as error:
+            raise SandboxError(f"Could not set up {app.id}: {error}") from error
+        _backdate(app, spacing=timedelta(days=2, hours=5 * number))
+
+    with ThreadPoolExecutor(max_workers=6) as pool:
+        list(pool.map(stage, range(len(SCENES)), SCENES))
+
+
+def _backdate(app: App, *, spacing: timedelta) -> None:
+    """Spreads the good revisions over past days, and makes a pending one old enough to be stuck."""
+    records = app.records()
+    now = datetime.now(UTC)
+    good = max(
+        (each["version"] for each in records if each["info"]["status"] == "deployed"), default=0
+    )
+    for record in records:
+        if record["version"] <= good:
+            deployed = now - spacing * (good + 1 - record["version"])
+        elif record["info"]["status"].startswith("pending"):
+            deployed = now - timedelta(minutes=47)
+        else:
+            continue
+        record["info"]["last_deployed"] = deployed.isoformat()
+        record["info"]["first_deployed"] = (now - spacing * good).isoformat()
+        app.rewrite_record(record, at=deployed)
