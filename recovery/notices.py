@@ -36,7 +36,7 @@ def announce(plan: Plan) -> None:
         namespace=plan.namespace,
         release=plan.ref,
         title=f"{event.label}: plan {plan.pk} for {plan.ref}",
-        text="\n".join(plan_facts(plan)),
+        text="\n".join(" ".join(fact.split()) for fact in plan_facts(plan)),
         path=plan.get_absolute_url(),
         dedupe_key=str(plan.pk),
         data={

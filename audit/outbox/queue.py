@@ -2,11 +2,15 @@
 
 import hashlib
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.utils import timezone
 
 from audit.outbox.models import Delivery, Notification, Route
+
+KEPT = timedelta(days=30)
 
 
 def enqueue(
@@ -42,6 +46,7 @@ def enqueue(
         )
         if not created:
             return None
+        Notification.objects.filter(created_at__lt=timezone.now() - KEPT).delete()
         Delivery.objects.bulk_create(
             Delivery(notification=notification, route=route)
             for route in Route.objects.all()

@@ -1,0 +1,70 @@
+"""Teams, PagerDuty, mail, Slack without buttons, and the other services that Apprise knows."""
+
+import hashlib
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from audit.outbox.inert import inert, inert_lines
+from audit.outbox.models import Event, Notification
+from audit.outbox.posting import FINAL_STATUSES, Undelivered, unlogged
+
+MESSAGE_LIMIT = 3000
+PAGERDUTY_LIMIT = 1024
+# These make Apprise read a file of this server's, and send it.
+_FILE_OPTIONS = re.compile(r"[?&;]\s*(template|\w*file|pgp(key|pub|prv))\s*=", re.IGNORECASE)
+_TONES = {Event.TROUBLE.value: "failure", Event.FAILED.value: "failure"}
+_TONES |= {Event.STALE.value: "warning", Event.RECOVERED.value: "success"}
+
+
+def service_at(url: str) -> Any:
+    """None if Apprise does not know the URL."""
+    # Imported late: most processes never send, and it is slow to load.
+    import apprise
+
+    if _FILE_OPTIONS.search(unquote(url)):
+        return None
+    asset = apprise.AppriseAsset(
+        app_id="Refloat",
+        app_desc="Refloat",
+        app_url="",
+        image_url_mask="",
+        image_url_logo="",
+        async_mode=False,
+    )
+    return apprise.Apprise.instantiate(url, asset=asset)
+
+
+def notify(url: str, notification: Notification, link: str) -> None:
+    import apprise
+
+    service = service_at(url)
+    if service is None:
+        raise Undelivered("Apprise no longer knows this URL. Add the route again.", final=True)
+    limit = min(service.body_maxlen, MESSAGE_LIMIT)
+    if service.secure_protocol == "pagerduty":
+        limit = PAGERDUTY_LIMIT
+        if not service.dedup:
+            # One incident a release, which its recovery resolves.
+            service.dedup = hashlib.sha256(notification.release.encode()).hexdigest()
+            service.action = "map"
+    title = inert(notification.title, 200)
+    # A fifth is left for the escapes of the service's own format.
+    room = limit * 4 // 5 - len(title) - len(link)
+    lines = inert_lines(notification.text.splitlines(), room)
+    with unlogged():
+        result = apprise.Apprise([service]).notify(
+            title=title,
+            body="\n".join([*lines, link]).strip() or title,
+            body_format=apprise.NotifyFormat.TEXT,
+            notify_type=_TONES.get(notification.event, "info"),
+        )
+    if not result:
+        # Its messages may quote the URL, so only a status code is taken from them.
+        said = re.search(r"error=(\d{3})\b", " ".join(entry.message for entry in result.logs()))
+        if said is None:
+            raise Undelivered(f"{service.service_name} could not be reached, or refused.")
+        status = int(said[1])
+        raise Undelivered(
+            f"{service.service_name} answered {status}.", final=status in FINAL_STATUSES
+        )
