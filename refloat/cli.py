@@ -24,7 +24,8 @@ COMMANDS = {
         "user": "Manage local accounts.",
         "token": "Print a new API token for a user.",
         "audit": "Verify and export the audit trail.",
-        "key": "Rotate the encryption key.",
+        "notify": "Choose where notifications go.",
+        "keys": "Generate keys, and rotate the encryption key.",
         "backup": "Write Refloat's data to a file.",
         "restore": "Load a backup into an empty database.",
     },
@@ -90,9 +91,12 @@ def _run(name: str, arguments: list[str]) -> None:
     from django.core import management
     from django.db import connections
 
+    if name not in ("serve", "web", "mirror", "worker"):
+        # A one-off command prints its answer and no more.
+        os.environ.setdefault("REFLOAT_LOG_LEVEL", "warning")
+    django.setup()
     from refloat.database import prepare
 
-    django.setup()
     app = management.get_commands().get(name)
     if app is None:
         known = [each for commands in COMMANDS.values() for each in commands]
@@ -121,16 +125,20 @@ def _run(name: str, arguments: list[str]) -> None:
 
 def _explain(error: Exception) -> str | None:
     """What to tell the user, or None for a fault of Refloat's own."""
+    if isinstance(error, CommandError | ImproperlyConfigured | OSError):
+        return str(error)
+    from django.apps import apps
     from django.db import DatabaseError
 
+    if not apps.ready:
+        return None
     from access.refusals import Refusal
+    from audit.keys import KeyProblem
     from releases.kube.client import KubeError
 
     if isinstance(error, DatabaseError):
         return f"The database cannot be used: {' '.join(str(error).split())}"
-    if isinstance(error, CommandError | ImproperlyConfigured | Refusal | KubeError | OSError):
-        return str(error)
-    return None
+    return str(error) if isinstance(error, Refusal | KeyProblem | KubeError) else None
 
 
 def _fail(message: str, status: int) -> NoReturn:

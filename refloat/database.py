@@ -15,6 +15,8 @@ from django.core.management import CommandError, call_command
 from django.db import Error, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from audit.keys import check_keys
+
 log = logging.getLogger(__name__)
 
 _ADVISORY_LOCK = int.from_bytes(b"refloat")
@@ -23,17 +25,18 @@ _ADVISORY_LOCK = int.from_bytes(b"refloat")
 def prepare() -> None:
     """For a one-off command. Other versions may share a server's tables, so those are left be."""
     with schema_lock():
-        if is_current():
-            return
-        if connection.vendor != "sqlite" and connection.introspection.table_names():
-            raise CommandError("The database's tables are out of date. Run `refloat migrate`.")
-        _migrate()
+        if not is_current():
+            if connection.vendor != "sqlite" and connection.introspection.table_names():
+                raise CommandError("The database's tables are out of date. Run `refloat migrate`.")
+            apply_migrations()
+        check_keys()
 
 
 def migrate() -> None:
     with schema_lock():
         if not is_current():
-            _migrate()
+            apply_migrations()
+        check_keys()
 
 
 def await_tables() -> None:
@@ -45,6 +48,7 @@ def await_tables() -> None:
     while True:
         try:
             if is_current():
+                check_keys()
                 return
             reason = "its tables are missing or out of date; run `refloat migrate`"
         except OperationalError as error:
@@ -69,7 +73,7 @@ def is_reachable() -> bool:
     return True
 
 
-def _migrate() -> None:
+def apply_migrations() -> None:
     # Django's own command, since Refloat's would wait for the lock that is held here.
     from django.core.management.commands.migrate import Command
 

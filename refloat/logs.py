@@ -20,7 +20,7 @@ _HARMLESS = {
     "django.core.exceptions.ImproperlyConfigured",
     "django.db.utils.OperationalError",
     "kombu.exceptions.OperationalError",
-    "audit.keyring.KeyProblem",
+    "audit.keys.KeyProblem",
 }
 
 
