@@ -1,0 +1,139 @@
+"""What a release's revisions say about it: which ones worked, its health, whether it loops."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+RECOVERY_PREFIX = "Refloat plan "
+PENDING = ("pending-install", "pending-upgrade", "pending-rollback")
+UNFINISHED = (*PENDING, "uninstalling")
+
+LOOP_FAILURES = 3
+LOOP_WINDOW = timedelta(hours=1)
+# A plan's worker ends its own pending revision, even after a restart, so it gets longer.
+RECOVERY_STUCK_AFTER = timedelta(hours=1)
+
+_FAILED = re.compile(
+    rf'(Upgrade|Release|Rollback|Install) ".*?" failed|{RECOVERY_PREFIX}\d+ failed'
+    r"|Release unlocked from stale"
+)
+_UNDERWAY = ("Initial install underway", "Preparing upgrade")
+_UNINSTALL = ("Deletion in progress", "Uninstallation complete")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One revision, as far as history is concerned."""
+
+    number: int
+    status: str
+    description: str
+    at: datetime
+    succeeded: bool = False
+    deleted: bool = False
+    readable: bool = True
+
+    @property
+    def failed(self) -> bool:
+        return self.readable and not self.succeeded and self.status in ("failed", "superseded")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    health: str
+    # When the health changes if nothing but time passes.
+    until: datetime | None = None
+
+
+def is_recovery(description: str) -> bool:
+    return description.startswith(RECOVERY_PREFIX)
+
+
+def is_rollback(description: str) -> bool:
+    return description.startswith(("Rollback to ", 'Rollback "'))
+
+
+def has_succeeded(status: str, description: str, before: Attempt | None = None) -> bool:
+    """Whether a revision ever worked. `before` is the same record as it was last seen.
+
+    Helm also marks failed and pending revisions `superseded`, but keeps their description.
+    """
+    if status == "deployed" or (before is not None and before.succeeded):
+        return True
+    if status != "superseded" or _FAILED.match(description):
+        return False
+    if description.startswith(_UNDERWAY + _UNINSTALL):
+        return False
+    if before is None or not before.readable:
+        return True
+    # It finished unseen only if its description moved on; a rollback's reads the same throughout.
+    return before.status in PENDING and before.description.startswith(_UNDERWAY)
+
+
+def last_good(attempts: Iterable[Attempt]) -> int | None:
+    """The newest revision that ever succeeded, even if Helm has pruned its record since.
+
+    One that was deleted from the top of the history is left out: Helm will reuse its number.
+    """
+    attempts = list(attempts)
+    top = max((each.number for each in attempts if not each.deleted), default=None)
+    good = (each.number for each in attempts if each.succeeded and each.readable)
+    return max((number for number in good if top is None or number <= top), default=None)
+
+
+def loop_ends_at(attempts: Iterable[Attempt]) -> datetime | None:
+    """When the loop that these attempts (oldest first) end in decays, or None if there is none."""
+    failures: list[Attempt] = []
+    looping = False
+    for attempt in attempts:
+        if attempt.succeeded and not is_rollback(attempt.description):
+            failures, looping = [], False
+        elif attempt.failed and not is_recovery(attempt.description):
+            failures = [each for each in failures[-20:] if attempt.at - each.at < LOOP_WINDOW]
+            looping = looping and bool(failures)
+            failures.append(attempt)
+            # One bad upgrade and a few tries at rolling it back are not a loop.
+            retries = sum(not is_rollback(each.description) for each in failures)
+            looping = looping or (len(failures) >= LOOP_FAILURES and retries > 1)
+    return failures[-1].at + LOOP_WINDOW if looping else None
+
+
+def assess(
+    attempts: Sequence[Attempt],
+    *,
+    now: datetime,
+    stuck_after: timedelta,
+    unserved: bool = False,
+    earlier: Sequence[Attempt] = (),
+) -> Assessment:
+    """`attempts` ascend. `earlier` are those whose numbers were reused, as by a reinstall."""
+    stored = [each for each in attempts if not each.deleted]
+    if not stored:
+        return Assessment("uninstalled")
+    newest = stored[-1]
+    if not newest.readable:
+        return Assessment("unreadable")
+    if newest.status == "uninstalled":
+        return Assessment("uninstalled")
+
+    timeline = sorted([*earlier, *attempts], key=lambda each: each.at) if earlier else attempts
+    loop_end = loop_ends_at(timeline)
+    if loop_end and loop_end <= now:
+        loop_end = None
+
+    if newest.status in UNFINISHED:
+        ours = newest.status in PENDING and is_recovery(newest.description)
+        stuck_at = newest.at + (max(stuck_after, RECOVERY_STUCK_AFTER) if ours else stuck_after)
+        if stuck_at <= now:
+            return Assessment("stuck")
+        if loop_end and not ours:
+            return Assessment("looping", min(loop_end, stuck_at))
+        return Assessment("in_progress", stuck_at)
+    if loop_end:
+        return Assessment("looping", loop_end)
+    if newest.status != "deployed":
+        return Assessment("failed")
+    if unserved:
+        return Assessment("blocked")
+    return Assessment("healthy" if all(each.readable for each in stored) else "unreadable")

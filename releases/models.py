@@ -1,0 +1,247 @@
+"""The mirror of Helm's records, and uploaded candidates."""
+
+import uuid
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from audit import keyring
+from audit.fields import SealedField
+from releases.helm.history import Attempt
+from releases.helm.record import Record, UnreadableRecord, unpack
+from releases.helm.storage import Storage
+from releases.kube.client import KubeClient
+from releases.kube.config import Access
+from releases.mirror.pinning import Pin, pinned_client
+
+STALE_AFTER = timedelta(seconds=60)
+
+
+class Health(models.TextChoices):
+    """Worst first."""
+
+    LOOPING = "looping"
+    FAILED = "failed"
+    STUCK = "stuck"
+    BLOCKED = "blocked"
+    UNREADABLE = "unreadable"
+    IN_PROGRESS = "in_progress", "In progress"
+    HEALTHY = "healthy"
+    UNINSTALLED = "uninstalled"
+
+
+TROUBLED = (Health.LOOPING, Health.FAILED, Health.STUCK, Health.BLOCKED, Health.UNREADABLE)
+
+
+class Cluster(models.Model):
+    name = models.CharField(max_length=253, unique=True)
+    # Paths as in KUBECONFIG. Credentials stay in those files and never enter the database.
+    kubeconfig = models.TextField(blank=True)
+    context = models.TextField(blank=True)
+    in_cluster = models.BooleanField(default=False)
+    # Taken from the current context by `serve`, not added by a person.
+    adopted = models.BooleanField(default=False)
+    # Empty for all of them.
+    namespaces = models.JSONField(default=list, blank=True)
+    storage_driver = models.CharField(max_length=16, default="secret")
+
+    # The kube-system namespace's. Where that cannot be read, `fingerprint` pins the cluster.
+    uid = models.CharField(max_length=64, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+    server = models.TextField(blank=True)
+    version = models.CharField(max_length=64, blank=True)
+
+    # When the mirror was last known to follow the cluster.
+    synced_at = models.DateTimeField(null=True, blank=True)
+    first_synced_at = models.DateTimeField(null=True, blank=True)
+    # Releases that were listed and are still to be read.
+    backlog = models.PositiveIntegerField(default=0)
+    # Why nothing can be read, and what to do about it.
+    error = models.TextField(blank=True)
+    # What cannot be seen although the rest can.
+    warning = models.TextField(blank=True)
+
+    lease_holder = models.CharField(max_length=128, blank=True)
+    lease_until = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def access(self) -> Access:
+        return Access(self.kubeconfig, self.context, self.in_cluster)
+
+    @property
+    def is_stale(self) -> bool:
+        return self.synced_at is None or timezone.now() - self.synced_at > STALE_AFTER
+
+    def connect(self) -> KubeClient:
+        """Raises KubeError if it is unreachable, or is no longer the cluster that was pinned."""
+        pin = Pin(self.uid, self.fingerprint)
+        client, seen = pinned_client(self.name, self.access, pin)
+        if seen != pin:
+            same = Cluster.objects.filter(pk=self.pk, uid=pin.uid, fingerprint=pin.fingerprint)
+            if not same.update(uid=seen.uid, fingerprint=seen.fingerprint):
+                # Someone else pinned it meanwhile, and theirs holds.
+                self.refresh_from_db(fields=["uid", "fingerprint"])
+                return self.connect()
+            self.uid, self.fingerprint = seen.uid, seen.fingerprint
+        return client
+
+
+class Mirror(models.Model):
+    """A running mirror process. The live ones share the clusters evenly."""
+
+    name = models.CharField(max_length=128, primary_key=True)
+    alive_until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Release(models.Model):
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="releases")
+    # Where the records are stored, as in `helm -n`. Unlike what a record says, it cannot be forged.
+    namespace = models.CharField(max_length=253)
+    name = models.CharField(max_length=253)
+    # Where the resources go by default, by the newest record's own word. Flux may set it apart.
+    target_namespace = models.CharField(max_length=253, blank=True)
+
+    revision = models.PositiveIntegerField(default=0)
+    status = models.CharField(max_length=32, blank=True)
+    health = models.CharField(max_length=16, choices=Health.choices)
+    # The position of `health` in Health, so that an index can order by it.
+    severity = models.PositiveSmallIntegerField(default=0)
+    last_good_revision = models.PositiveIntegerField(null=True, blank=True)
+    cause = models.CharField(max_length=64, blank=True)
+    summary = models.TextField(blank=True)
+    chart = models.CharField(max_length=253, blank=True)
+    chart_version = models.CharField(max_length=128, blank=True)
+    app_version = models.CharField(max_length=128, blank=True)
+    changed_at = models.DateTimeField(default=timezone.now)
+    # When its last record was deleted.
+    gone_at = models.DateTimeField(null=True, blank=True)
+
+    # "apiVersion kind", one a line: all in the newest manifest, and those that are not served.
+    apis = models.TextField(blank=True)
+    unserved = models.TextField(blank=True)
+    reassess_at = models.DateTimeField(null=True, blank=True, db_index=True)
+    # The start of the present episode of trouble, which is announced once.
+    troubled_since = models.DateTimeField(null=True, blank=True)
+    # Rises with each write, so that a slower reader of the cluster cannot undo a faster one.
+    stamp = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "namespace", "name"], name="one_release")
+        ]
+        indexes = [
+            models.Index(fields=["severity", "-changed_at", "id"], name="releases_worst_first"),
+            models.Index(fields=["health"], name="releases_by_health"),
+        ]
+
+    def __str__(self) -> str:
+        return self.ref
+
+    @property
+    def ref(self) -> str:
+        return f"{self.cluster.name}/{self.namespace}/{self.name}"
+
+    @property
+    def storage_namespace(self) -> str:
+        return self.namespace
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self.cluster.storage_driver, self.namespace)
+
+    @property
+    def is_troubled(self) -> bool:
+        return self.health in TROUBLED
+
+    def history(self) -> "models.QuerySet[Revision]":
+        """Ascending, deleted revisions included. Each payload is loaded on first use."""
+        return self.revisions.filter(current=True).defer("payload").order_by("number")
+
+
+class Revision(models.Model):
+    release = models.ForeignKey(Release, on_delete=models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    # False once a reinstall has begun a new history, or Helm has reused the number.
+    current = models.BooleanField(default=True)
+    uid = models.CharField(max_length=64, blank=True)
+    resource_version = models.CharField(max_length=64, blank=True)
+
+    status = models.CharField(max_length=32)
+    description = models.TextField(blank=True)
+    succeeded = models.BooleanField(default=False)
+    # Why the record or its manifest cannot be read.
+    problem = models.TextField(blank=True)
+    chart_version = models.CharField(max_length=128, blank=True)
+    app_version = models.CharField(max_length=128, blank=True)
+    installed_at = models.DateTimeField(null=True, blank=True)
+    deployed_at = models.DateTimeField(default=timezone.now)
+    uninstalled_at = models.DateTimeField(null=True, blank=True)
+    deleted_at = models.DateTimeField(null=True, blank=True)
+
+    labels = models.JSONField(default=dict, blank=True)
+    annotations = models.JSONField(default=dict, blank=True)
+    owner_references = models.JSONField(default=list, blank=True)
+    payload = SealedField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["release", "number"], condition=Q(current=True), name="one_revision"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"revision {self.number}"
+
+    @property
+    def attempt(self) -> Attempt:
+        uninstalling = self.status in ("uninstalling", "uninstalled")
+        return Attempt(
+            number=self.number,
+            status=self.status,
+            description=self.description,
+            at=(uninstalling and self.uninstalled_at) or self.deployed_at,
+            succeeded=self.succeeded,
+            deleted=self.deleted_at is not None,
+            readable=not self.problem,
+        )
+
+    def record(self) -> Record:
+        """Raises UnreadableRecord if there is a `problem`."""
+        if self.problem:
+            raise UnreadableRecord(self.problem)
+        return unpack(keyring.unseal(bytes(self.payload)))
+
+
+class Candidate(models.Model):
+    """Rendered manifests of an upgrade or install that has not been run."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="candidates")
+    namespace = models.CharField(max_length=253)
+    name = models.CharField(max_length=253)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    payload = SealedField()
+
+    def __str__(self) -> str:
+        return f"candidate for {self.ref}"
+
+    @property
+    def ref(self) -> str:
+        return f"{self.cluster.name}/{self.namespace}/{self.name}"
