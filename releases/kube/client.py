@@ -1,23 +1,40 @@
 """A thin client over plain dicts. It reads and rehearses; only `recovery` sends a real write."""
 
 import json
+import re
+import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import urllib3
-from kubernetes.client import ApiClient, Configuration
+from urllib3 import BaseHTTPResponse
 
+from releases.kube.credentials import Credentials
+from releases.kube.errors import ConfigError as ConfigError
+from releases.kube.errors import KubeError as KubeError
 from releases.kube.identity import Json
+from releases.kube.transport import ConnectionDropped, Transport
+
+if TYPE_CHECKING:
+    from kubernetes.client import Configuration
 
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+_NOT_YAML_TEXT = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
-TIMEOUT = (5.0, 30.0)
+# Longer than the 30 seconds for which the server may wait for an admission webhook.
+READ_TIMEOUT = 35.0
 PAGE_SIZE = 500
+READ_ATTEMPTS = 4
+MAX_TEXT_BYTES = 1024 * 1024
+# The server ends each watch after this long, so a longer silence means a dead connection.
+WATCH_SECONDS = 20
+WATCH_GRACE = 10
 
 
 @dataclass(frozen=True)
@@ -31,7 +48,7 @@ class Write:
     def as_dry_run(self) -> "Write":
         # The server ignores the query of a DELETE that has a body.
         if self.method == "DELETE":
-            return replace(self, body={**self.body, "dryRun": ["All"]})
+            return replace(self, body={**(self.body or {}), "dryRun": ["All"]})
         return replace(self, query={**self.query, "dryRun": "All"})
 
 
@@ -56,50 +73,105 @@ class Reply:
         return "" if self.ok else str(self.body.get("message", ""))
 
 
-class KubeError(Exception):
-    """A read failed, or no answer came (`status` 0)."""
+class Watch:
+    """The events of one watch request, until the server ends it."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, transport: Transport, response: BaseHTTPResponse) -> None:
+        self._transport, self._response = transport, response
+
+    def __iter__(self) -> Iterator[Json]:
+        """Raises KubeError, with status 410 if the caller has to list again."""
+        rest = b""
+        try:
+            with self._transport.failures():
+                for chunk in self._response.stream(65536):
+                    *lines, rest = (rest + chunk).split(b"\n")
+                    yield from map(_event, filter(None, lines))
+        finally:
+            self._response.close()
+            self._response.release_conn()
+
+    def interrupt(self) -> None:
+        """Wakes the thread that waits for the next event."""
+        with suppress(ValueError, RuntimeError, OSError):
+            self._response.shutdown()
 
 
 class KubeClient:
-    """Safe to share between threads."""
+    """Safe to share between threads. Reads and dry-runs are retried briefly; writes never are."""
 
-    def __init__(self, configuration: Configuration) -> None:
-        configuration.retries = False
-        configuration.connection_pool_maxsize = 16
-        self._api = ApiClient(configuration)
+    def __init__(
+        self, configuration: "Configuration", credentials: Credentials | None = None
+    ) -> None:
+        self._transport = Transport(configuration, credentials)
+
+    @property
+    def server(self) -> str:
+        return self._transport.server
 
     def read(self, path: str, **query: str) -> Reply:
-        return self._exchange("GET", path, query)
+        return self._patiently("GET", path, query)
 
     def get(self, path: str, **query: str) -> Json | None:
         """The object, or None if there is none."""
         reply = self.read(path, **query)
-        if reply.status == 404:
-            return None
-        if not reply.ok:
-            raise KubeError(reply.message, reply.status)
-        return reply.body
+        return None if reply.status == 404 else _body_of(reply)
+
+    def text(self, path: str, **query: str) -> str | None:
+        """A plain answer such as a pod's log, up to 1 MiB; None if there is none."""
+        reply = self._patiently("GET", path, query, accept="*/*")
+        return None if reply.status == 404 else str(_body_of(reply)["text"])
 
     def items(self, path: str, **query: str) -> Iterator[Json]:
         """Every item of a collection, each with its apiVersion and kind."""
-        query = {"limit": str(PAGE_SIZE), **query}
-        while page := self.get(path, **query):
+        for page in self.pages(path, metadata_only=False, **query):
             type_ = {"apiVersion": page["apiVersion"], "kind": page["kind"].removesuffix("List")}
             yield from ({**type_, **item} for item in page.get("items") or ())
+
+    def pages(self, path: str, *, metadata_only: bool, **query: str) -> Iterator[Json]:
+        """A collection as of one moment. Nothing if its kind is not served."""
+        query = {"limit": str(PAGE_SIZE), **query}
+        accept = _METADATA.format("List") if metadata_only else JSON
+        while True:
+            reply = self._patiently("GET", path, query, accept=accept)
+            if reply.status == 404 and "continue" not in query:
+                return
+            yield (page := _body_of(reply))
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
 
+    def watch_metadata(self, path: str, since: str, **query: str) -> Watch:
+        query = {
+            **query,
+            "watch": "true",
+            "resourceVersion": since,
+            "allowWatchBookmarks": "true",
+            "timeoutSeconds": str(WATCH_SECONDS),
+        }
+        headers = {"Accept": _METADATA.format("")}
+        response = self._transport.open("GET", path, query, headers, WATCH_SECONDS + WATCH_GRACE)
+        if response.status != 200:
+            raise _error_of(self._reply(response))
+        return Watch(self._transport, response)
+
     def rehearse(self, write: Write) -> Reply:
-        return self.send(write.as_dry_run())
+        dry = write.as_dry_run()
+        return self._patiently(dry.method, dry.path, dry.query, dry.body, dry.content_type)
 
     def send(self, write: Write) -> Reply:
-        """Really writes. Reserved for `recovery.execution.writer`."""
+        """Really writes, once. Reserved for `recovery.execution.writer`."""
         return self._exchange(write.method, write.path, write.query, write.body, write.content_type)
+
+    def _patiently(self, *request: Any, accept: str = JSON) -> Reply:
+        for attempt in range(READ_ATTEMPTS - 1):
+            # An idle connection may have been closed by the other side.
+            with suppress(ConnectionDropped):
+                reply = self._exchange(*request, accept=accept)
+                if reply.status != 429:
+                    return reply
+                time.sleep(0.25 * 2**attempt)
+        return self._exchange(*request, accept=accept)
 
     def _exchange(
         self,
@@ -108,29 +180,59 @@ class KubeClient:
         query: Mapping[str, str],
         body: Any = None,
         content_type: str = JSON,
+        accept: str = JSON,
     ) -> Reply:
-        request = self._api.param_serialize(
-            method=method,
-            resource_path=path,
-            query_params=list(query.items()),
-            header_params={"Accept": JSON, "Content-Type": content_type},
-            auth_settings=["BearerToken"],
-        )
+        headers = {"Accept": accept, "Content-Type": content_type}
+        data = None if body is None else _serialised(body, content_type)
+        response = self._transport.open(method, path, query, headers, READ_TIMEOUT, data)
+        if accept != "*/*" or response.status != 200:
+            return self._reply(response)
+        with self._transport.failures():
+            text = response.read(MAX_TEXT_BYTES).decode(errors="replace")
+        response.close()
+        response.release_conn()
+        return Reply(200, {"text": text})
+
+    def _reply(self, response: BaseHTTPResponse) -> Reply:
+        with self._transport.failures():
+            data = response.read()
+        response.release_conn()
         try:
-            response = self._api.rest_client.pool_manager.request(
-                method,
-                request[1],
-                headers=request[2],
-                body=None if body is None else json.dumps(body).encode(),
-                timeout=urllib3.Timeout(connect=TIMEOUT[0], read=TIMEOUT[1]),
-                retries=False,
-            )
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise KubeError(f"The API server did not answer: {error}") from error
-        try:
-            answer = json.loads(response.data)
+            answer = json.loads(data)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
-            answer = {"message": response.data.decode(errors="replace")}
+            if response.status < 300 and "html" in response.headers.get("Content-Type", ""):
+                raise KubeError(f"{self.server} answered with a web page, not as Kubernetes.")
+            answer = {"message": data.decode(errors="replace")}
         return Reply(response.status, answer, tuple(response.headers.getlist("Warning")))
+
+
+def _serialised(body: Any, content_type: str) -> bytes:
+    """An apply's body is read as YAML, which knows no surrogate pairs and has more line breaks."""
+    if content_type != APPLY:
+        return json.dumps(body).encode()
+    text = json.dumps(body, ensure_ascii=False)
+    return _NOT_YAML_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+def _body_of(reply: Reply) -> Json:
+    if not reply.ok:
+        raise _error_of(reply)
+    return reply.body
+
+
+def _error_of(reply: Reply) -> KubeError:
+    if reply.status == 401:
+        return KubeError("The API server refused the credentials. Renew them.", 401)
+    return KubeError(reply.message or f"The API server answered {reply.status}.", reply.status)
+
+
+def _event(line: bytes) -> Json:
+    try:
+        event: Json = json.loads(line)
+    except ValueError:
+        raise KubeError("The watch was answered with something other than events.") from None
+    if event.get("type") == "ERROR":
+        raise _error_of(Reply(event["object"].get("code") or 500, event["object"]))
+    return event

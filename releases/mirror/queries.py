@@ -27,7 +27,9 @@ def find_release(caller: Caller, ref: str) -> Release:
 
 
 def visible_clusters(caller: Caller) -> QuerySet[Cluster]:
-    return Cluster.objects.filter(caller.cluster_scope(Role.VIEWER, cluster_field="name"))
+    names = Cluster.objects.values_list("name", flat=True)
+    granted = [name for name in names if caller.may_somewhere_in(Role.VIEWER, name)]
+    return Cluster.objects.filter(name__in=granted)
 
 
 def _granted(caller: Caller) -> QuerySet[Release]:
