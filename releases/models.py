@@ -135,6 +135,8 @@ class Release(models.Model):
     reassess_at = models.DateTimeField(null=True, blank=True, db_index=True)
     # The start of the present episode of trouble, which is announced once.
     troubled_since = models.DateTimeField(null=True, blank=True)
+    # A rollback or an uninstall only interrupts an episode, as it does in every turn of a loop.
+    calm_since = models.DateTimeField(null=True, blank=True)
     # Rises with each write, so that a slower reader of the cluster cannot undo a faster one.
     stamp = models.PositiveBigIntegerField(default=0)
 
@@ -194,6 +196,7 @@ class Revision(models.Model):
     labels = models.JSONField(default=dict, blank=True)
     annotations = models.JSONField(default=dict, blank=True)
     owner_references = models.JSONField(default=list, blank=True)
+    # Empty if the record did not decode.
     payload = SealedField()
 
     class Meta:
@@ -220,8 +223,8 @@ class Revision(models.Model):
         )
 
     def record(self) -> Record:
-        """Raises UnreadableRecord if there is a `problem`."""
-        if self.problem:
+        """Raises UnreadableRecord if it did not decode. Its manifest may still not parse."""
+        if not self.payload:
             raise UnreadableRecord(self.problem)
         return unpack(keyring.unseal(bytes(self.payload)))
 
