@@ -17,6 +17,24 @@ class Bot(models.Model):
         return f"bot {self.user}"
 
 
+class ProviderAccount(models.Model):
+    """Issuer and subject alone identify someone: names and mail addresses can be claimed."""
+
+    user = models.OneToOneField(
+        settings.AUTH_USER_MODEL, on_delete=models.CASCADE, related_name="provider_account"
+    )
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_a_subject")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
 class Membership(models.Model):
     """A group is only a name: the sign-in provider's, or one that an admin made up."""
 

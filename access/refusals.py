@@ -43,3 +43,8 @@ class TooLarge(Refusal):
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"
+
+
+class TooMany(Refusal):
+    status = 429
+    code = "too_many_requests"

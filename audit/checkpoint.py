@@ -44,7 +44,9 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
 def note_committed(entry: Entry) -> None:
     """Never fails the action that the entry records: that has been committed."""
     reached = Checkpoint(entry.pk, entry.digest)
-    logger.info("audit %s, checkpoint %s", entry.action, reached)
+    # Structured logs are collected elsewhere, which makes them a second keeper; a terminal is not.
+    level = logging.INFO if settings.REFLOAT_LOG_FORMAT == "json" else logging.DEBUG
+    logger.log(level, "audit %s", entry.action, extra={"checkpoint": str(reached)})
     if path := checkpoint_file():
         try:
             _advance(path, reached)

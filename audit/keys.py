@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from audit.fields import sealed_columns
@@ -20,7 +21,7 @@ SHORTEST_KEY = 32
 ID_BYTES = 8
 
 
-class KeyProblem(Exception):
+class KeyProblem(ImproperlyConfigured):
     """A key is missing or wrong. The message says what to do, and nothing has been changed."""
 
 
@@ -110,7 +111,7 @@ def _checked(signing: str, encryption: list[str]) -> Keys:
     if len(keys) < 2 or any(not isinstance(k, str) or len(k) < SHORTEST_KEY for k in keys):
         raise KeyProblem(
             f"{source()} must hold a signing key and an encryption key, each of at least "
-            f"{SHORTEST_KEY} characters. `refloat keys generate` prints a new pair."
+            f"{SHORTEST_KEY} characters. `refloat key generate` prints a new pair."
         )
     return Keys(signing, tuple(encryption))
 

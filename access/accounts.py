@@ -1,0 +1,151 @@
+"""Local accounts and bots, unchecked. `access.administration` checks a caller's rights."""
+
+import re
+import secrets
+from itertools import count
+
+from axes.utils import reset as lift_lockout
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.db import transaction
+from django.urls import reverse
+
+from access.grants import clean_group, give_grant
+from access.models import Bot, Grant, Membership, ProviderAccount, Token
+from access.refusals import BadInput, Conflict, NotFound
+from access.roles import Role
+from access.tokens import revoke_token
+from audit.trail import SYSTEM, Actor, record
+
+# ASCII in lower case: no two names in the audit trail look alike.
+_NAME = re.compile(r"[a-z0-9][a-z0-9@.+_-]{0,149}")
+
+
+def clean_name(name: str) -> str:
+    name = name.strip().lower()
+    if not _NAME.fullmatch(name):
+        raise BadInput(
+            "A user's name is up to 150 letters, digits and any of `@.+_-`, and starts with a "
+            "letter or a digit."
+        )
+    return name
+
+
+def free_name(wanted: str) -> str:
+    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
+    return next(name for name in names if not User.objects.filter(username=name).exists())
+
+
+def find_user(name: str) -> User:
+    user = User.objects.filter(username=clean_name(name)).first()
+    if user is None:
+        raise NotFound(
+            f"There is no user {clean_name(name)}. Add them, or let them sign in once first."
+        )
+    return user
+
+
+def kind_of(user: User) -> str:
+    if hasattr(user, "bot"):
+        return "bot"
+    return "single sign-on" if hasattr(user, "provider_account") else "local"
+
+
+@transaction.atomic
+def create_user(*, actor: Actor, name: str, bot: bool = False) -> User:
+    """The account has no password until its owner follows a password link."""
+    user, created = User.objects.get_or_create(username=clean_name(name))
+    if not created:
+        raise Conflict(f"There is a user {user.username} already. Choose another name.")
+    user.set_unusable_password()
+    user.save(update_fields=["password"])
+    if bot:
+        Bot.objects.create(user=user)
+    record(actor=actor, action="user.created", detail={"user": user.username, "bot": bot})
+    return user
+
+
+@transaction.atomic
+def set_enabled(*, actor: Actor, user: User, enabled: bool) -> None:
+    """Accounts are never deleted, so a name in the trail always means one person."""
+    if User.objects.filter(pk=user.pk, is_active=not enabled).update(is_active=enabled):
+        action = "user.enabled" if enabled else "user.disabled"
+        record(actor=actor, action=action, detail={"user": user.username})
+    user.is_active = enabled
+    if not enabled:
+        for token in Token.objects.filter(user=user, revoked_at=None):
+            revoke_token(actor=actor, token=token)
+
+
+def set_password(*, actor: Actor, user: User, password: str) -> None:
+    user.set_password(password)
+    with transaction.atomic():
+        user.save(update_fields=["password"])
+        lift_lockout(username=user.username)
+        record(actor=actor, action="user.password_set", detail={"user": user.username})
+
+
+def password_link(*, actor: Actor, user: User, base_url: str = "") -> str:
+    """Lets its holder choose the account's password: once, within a day."""
+    if kind_of(user) != "local":
+        raise BadInput(f"{user.username} is a {kind_of(user)} account, and has no password here.")
+    if not user.is_active:
+        raise BadInput(f"The account {user.username} is disabled. Enable it first.")
+    code = f"{user.pk}.{default_token_generator.make_token(user)}"
+    record(actor=actor, action="user.password_link", detail={"user": user.username})
+    base_url = base_url or settings.REFLOAT_PUBLIC_URL or f"http://{settings.REFLOAT_BIND}"
+    return f"{base_url.rstrip('/')}{reverse('choose_password')}?code={code}"
+
+
+def user_of_password_code(code: str) -> User | None:
+    found = re.fullmatch(r"([0-9]{1,9})\.([0-9a-z-]{1,80})", code)
+    user = User.objects.filter(pk=found[1], is_active=True).first() if found else None
+    return user if found and default_token_generator.check_token(user, found[2]) else None
+
+
+@transaction.atomic
+def set_membership(*, actor: Actor, user: User, group: str, member: bool) -> None:
+    """Leaves alone what the sign-in provider says."""
+    where = {"user": user, "group": clean_group(group), "from_provider": False}
+    if member:
+        changed = Membership.objects.get_or_create(**where)[1]
+    else:
+        changed = bool(Membership.objects.filter(**where).delete()[0])
+    if changed:
+        action = "group.joined" if member else "group.left"
+        record(actor=actor, action=action, detail={"user": user.username, "group": where["group"]})
+
+
+@transaction.atomic
+def first_admin_link(base_url: str = "") -> tuple[str, str] | None:
+    """A name and its password link, for as long as no admin is able to sign in."""
+    full = Grant.objects.filter(role=Role.ADMIN, cluster="*", namespace="*")
+    if settings.REFLOAT_OIDC_ISSUER and full.filter(user=None).exists():
+        return None
+    in_groups = Membership.objects.filter(group__in=full.values("group")).values("user")
+    admins = User.objects.filter(pk__in=full.values("user")) | User.objects.filter(pk__in=in_groups)
+    people = admins.filter(is_active=True, bot=None)
+    if any(user.has_usable_password() for user in people):
+        return None
+    if settings.REFLOAT_OIDC_ISSUER and ProviderAccount.objects.filter(user__in=people).exists():
+        return None
+    # An account made for someone else is never promoted, nor its link printed.
+    made_earlier = full.filter(created_by=SYSTEM.name).values("user")
+    user = people.filter(pk__in=made_earlier).first()
+    if user is None:
+        user = create_user(actor=SYSTEM, name=free_name("admin"))
+        give_grant(actor=SYSTEM, user=user, role=Role.ADMIN)
+    return user.username, password_link(actor=SYSTEM, user=user, base_url=base_url)
+
+
+def demo_accounts() -> list[tuple[str, str]]:
+    """Names and new random passwords: one user to propose, and one to approve and administer."""
+    accounts = []
+    for name, role in (("operator", Role.OPERATOR), ("admin", Role.ADMIN)):
+        user = User.objects.filter(username=name).first() or create_user(actor=SYSTEM, name=name)
+        give_grant(actor=SYSTEM, user=user, role=role)
+        password = secrets.token_hex(8)
+        set_password(actor=SYSTEM, user=user, password=password)
+        accounts.append((name, password))
+    return accounts

@@ -1,0 +1,61 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import BaseCommand
+from django.db import transaction
+
+from access.accounts import clean_name, create_user, kind_of
+from access.grants import give_grant
+from access.refusals import BadInput
+from access.roles import Role
+from access.tokens import DEFAULT_DAYS, issue_token
+from audit.trail import COMMAND_LINE
+
+
+class Command(BaseCommand):
+    help = "Create a user if need be, grant a role, and print a new API token."
+    requires_system_checks: list[str] = []
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("user", metavar="USER")
+        parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument(
+            "--namespace",
+            "-n",
+            action="append",
+            help="a name or a pattern such as 'team-*'; may be repeated (default: all)",
+        )
+        parser.add_argument("--cluster", default="*", help="a name or a pattern (default: all)")
+        parser.add_argument("--name", default="command line", help="what the token is for")
+        parser.add_argument("--days", type=int, default=DEFAULT_DAYS, help="how long it lasts")
+        parser.add_argument("--bot", action="store_true", help="USER is a program, not a person")
+        parser.add_argument(
+            "--delegate",
+            action="store_true",
+            help="let a bot's token act for people with a linked chat identity",
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        name, is_bot = clean_name(options["user"]), options["bot"]
+        with transaction.atomic():
+            user = User.objects.filter(username=name).first()
+            user = user or create_user(actor=COMMAND_LINE, name=name, bot=is_bot)
+            if is_bot and kind_of(user) != "bot":
+                raise BadInput(f"{name} is a person's account. Choose another name for the bot.")
+            for namespace in options["namespace"] or ["*"]:
+                give_grant(
+                    actor=COMMAND_LINE,
+                    user=user,
+                    role=options["role"],
+                    cluster=options["cluster"],
+                    namespace=namespace,
+                )
+            _, plain = issue_token(
+                actor=COMMAND_LINE,
+                user=user,
+                name=options["name"],
+                days=options["days"],
+                may_delegate=options["delegate"],
+            )
+        self.stdout.write(plain)

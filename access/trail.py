@@ -1,0 +1,96 @@
+"""The audit trail as one caller may see it: filtered, and exported."""
+
+import csv
+import io
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from access.caller import Caller
+from access.roles import Role
+from audit.chain import contents
+from audit.models import Entry, Reach
+
+CSV_COLUMNS = ("id", "at", "actor", "via", "address", "action", "release", "plan", "detail")
+
+
+def visible_entries(caller: Caller) -> QuerySet[Entry]:
+    """Newest first. Entries about no release are for admins, and for whoever made them."""
+    if caller.is_admin:
+        return Entry.objects.all()
+    beyond = Reach.objects.filter(entry=OuterRef("pk")).exclude(
+        caller.scope(Role.VIEWER, cluster_field="entry__cluster", namespace_field="namespace")
+    )
+    within = caller.scope(Role.VIEWER, cluster_field="cluster", namespace_field="namespace")
+    about_releases = ~Q(release="") & within & ~Exists(beyond)
+    return Entry.objects.filter(about_releases | Q(release="", actor=caller.actor.name))
+
+
+def filter_entries(
+    entries: QuerySet[Entry],
+    *,
+    actor: str = "",
+    action: str = "",
+    release: str = "",
+    plan: str = "",
+    since: date | None = None,
+    until: date | None = None,
+) -> QuerySet[Entry]:
+    """`action` may be just a subject ("plan"), and `release` just CLUSTER or CLUSTER/NAMESPACE.
+
+    `actor` also finds what a bot carried. Dates are whole days in UTC, both ends included.
+    """
+    if actor:
+        entries = entries.filter(Q(actor=actor) | Q(via=actor))
+    if action:
+        entries = entries.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+    if release:
+        parts = release.strip("/").split("/")
+        where = dict(zip(("cluster", "namespace"), parts, strict=False))
+        entries = entries.filter(**where if len(parts) < 3 else {"release": "/".join(parts)})
+    if plan:
+        entries = entries.filter(plan=plan)
+    if since:
+        entries = entries.filter(at__gte=_moment(since, time.min))
+    if until:
+        entries = entries.filter(at__lte=_moment(until, time.max))
+    return entries
+
+
+def export_json_lines(entries: QuerySet[Entry]) -> Iterator[str]:
+    for entry in _oldest_first(entries):
+        yield json.dumps(contents(entry) | {"digest": entry.digest}) + "\n"
+
+
+def export_csv(entries: QuerySet[Entry]) -> Iterator[str]:
+    yield _csv_line(CSV_COLUMNS)
+    for entry in _oldest_first(entries):
+        row = contents(entry) | {"detail": json.dumps(entry.detail, sort_keys=True)}
+        yield _csv_line(as_text_cell(str(row[column])) for column in CSV_COLUMNS)
+
+
+def as_text_cell(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    first = unicodedata.normalize("NFKC", text).lstrip()[:1]
+    return f"'{text}" if first in set("=+-@") or not text[:1].isprintable() else text
+
+
+def _moment(day: date, at: time) -> datetime:
+    return day if isinstance(day, datetime) else datetime.combine(day, at, UTC)
+
+
+def _oldest_first(entries: QuerySet[Entry]) -> Iterator[Entry]:
+    # In batches: an open cursor would pin a snapshot for as long as a slow download takes.
+    last = 0
+    while batch := list(entries.filter(pk__gt=last).order_by("pk")[:1000]):
+        yield from batch
+        last = batch[-1].pk
+
+
+def _csv_line(cells: Iterable[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
+    return line.getvalue()
