@@ -20,8 +20,8 @@ def service_headless_to_loadbalancer(app: App) -> None:
     app.wait_ready()
 
 
-def on_node_port(name: str, node_port: int, port: int = 80) -> Object:
-    ports = [{"port": port, "nodePort": node_port}]
+def on_node_port(name: str, node_port: int, **port: int) -> Object:
+    ports = [{"port": 80, "nodePort": node_port, **port}]
     return service(name, type="NodePort", selector={"app": "web"}, ports=ports)
 
 
