@@ -39,6 +39,7 @@ COMMANDS = {
 }
 # These choose their own data folder, or have none, so they start before any settings are read.
 STANDALONE = {"demo": "refloat.demo"}
+PACKAGES = ("refloat", "recovery", "releases", "access", "audit")
 
 
 def main() -> None:
@@ -102,7 +103,7 @@ def _run(name: str, arguments: list[str]) -> None:
         known = [each for commands in COMMANDS.values() for each in commands]
         hint = "".join(f" Did you mean `{x}`?" for x in difflib.get_close_matches(name, known, 1))
         _fail(f"There is no command `{name}`.{hint} `refloat --help` lists them.", 2)
-    if app.partition(".")[0] not in ("refloat", "recovery", "releases", "access", "audit"):
+    if app.partition(".")[0] not in PACKAGES:
         management.execute_from_command_line(["refloat", name, *arguments])
         return
 

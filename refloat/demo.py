@@ -102,13 +102,13 @@ def _set_up_refloat() -> dict[str, str]:
     django.setup()
     from django.contrib.auth.models import User
     from django.db import connections
+    from releases.clusters import add_cluster
+    from releases.mirror.refresh import sync_cluster
 
     from access.grants import give_grant
     from access.roles import Role
     from audit.trail import SYSTEM
     from refloat.database import migrate
-    from releases.clusters import add_cluster
-    from releases.mirror.refresh import sync_cluster
 
     migrate()
     passwords = {role: secrets.token_hex(8) for role in ROLES}

@@ -1,5 +1,6 @@
 """What an orchestrator and Prometheus ask of the web server."""
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
@@ -26,7 +27,23 @@ def readyz(request: HttpRequest) -> HttpResponse:
     return _text("ok") if is_reachable() else _text("The database does not answer.", 503)
 
 
+@login_not_required
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    if not settings.REFLOAT_METRICS_TOKEN:
+        return _text("Metrics are off. Set REFLOAT_METRICS_TOKEN to turn them on.", 404)
+    offered = request.headers.get("Authorization", "")
+    if not constant_time_compare(offered, f"Bearer {settings.REFLOAT_METRICS_TOKEN}"):
+        refusal = _text("Send REFLOAT_METRICS_TOKEN as a bearer token.", 401)
+        refusal["WWW-Authenticate"] = "Bearer"
+        return refusal
+    from refloat.metrics import render_metrics
+
+    return HttpResponse(render_metrics(), content_type="text/plain; version=0.0.4; charset=utf-8")
+
+
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("readyz", readyz, name="readyz"),
+    path("metrics", metrics, name="metrics"),
 ]

@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -38,6 +39,8 @@ def _database(url: str) -> dict[str, Any]:
         ) from None
     if scheme.startswith("postgres"):
         _require("psycopg", "postgres", "REFLOAT_DATABASE_URL")
+        if not config.get("NAME"):
+            raise ImproperlyConfigured("REFLOAT_DATABASE_URL must end with the database's name.")
         # Without these, a server that vanishes holds each connection for a quarter of an hour.
         limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000}
         config["OPTIONS"] = {"application_name": "refloat", **limits, **config.get("OPTIONS", {})}
@@ -60,6 +63,12 @@ def _broker(url: str) -> str:
         raise ImproperlyConfigured(
             "REFLOAT_BROKER_URL must start with redis://, rediss://, valkey:// or valkeys://."
         )
+    try:
+        _ = urlsplit(url).port
+    except ValueError:
+        raise ImproperlyConfigured(
+            "REFLOAT_BROKER_URL is not a valid URL. Percent-encode its password."
+        ) from None
     _require("redis", "redis", "REFLOAT_BROKER_URL")
     return f"{scheme.replace('valkey', 'redis')}://{rest}"
 

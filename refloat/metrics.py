@@ -1,0 +1,88 @@
+"""Prometheus metrics, read from the database: every web server gives the same answer."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import Count, DurationField, ExpressionWrapper, F, Q, Sum
+from django.utils import timezone
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from releases.models import Cluster, Health, Release
+
+from recovery.models import Freeze, Plan, State
+
+_RECOVERY_BUCKETS = (60, 300, 900, 1800, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
+
+
+def render_metrics() -> bytes:
+    registry = CollectorRegistry()
+    registry.register(_FromDatabase())
+    return generate_latest(registry)
+
+
+class _FromDatabase(Collector):
+    def collect(self) -> Iterator[Metric]:
+        clusters = list(Cluster.objects.order_by("name"))
+        yield _releases(clusters)
+        yield from _mirror(clusters)
+        yield from _plans()
+        yield _time_to_recovery()
+
+
+def _releases(clusters: list[Cluster]) -> Metric:
+    metric = GaugeMetricFamily(
+        "refloat_releases", "Helm releases by health.", labels=["cluster", "health"]
+    )
+    rows = Release.objects.order_by().values_list("cluster", "health").annotate(Count("pk"))
+    counts = {(cluster, health): count for cluster, health, count in rows}
+    for cluster in clusters:
+        for health in Health.values:
+            metric.add_metric([cluster.name, health], counts.get((cluster.pk, health), 0))
+    return metric
+
+
+def _mirror(clusters: list[Cluster]) -> Iterator[Metric]:
+    lag = GaugeMetricFamily(
+        "refloat_mirror_lag_seconds",
+        "Time since the mirror was last known to be up to date; +Inf before the first sync.",
+        labels=["cluster"],
+    )
+    failing = GaugeMetricFamily(
+        "refloat_mirror_failing", "1 if the cluster cannot be read.", labels=["cluster"]
+    )
+    now = timezone.now()
+    for cluster in clusters:
+        age = (now - cluster.synced_at).total_seconds() if cluster.synced_at else float("inf")
+        lag.add_metric([cluster.name], max(age, 0))
+        failing.add_metric([cluster.name], bool(cluster.error))
+    yield lag
+    yield failing
+
+
+def _plans() -> Iterator[Metric]:
+    metric = GaugeMetricFamily("refloat_plans", "Plans by state.", labels=["state"])
+    counts = dict(Plan.objects.order_by().values_list("state").annotate(Count("pk")))
+    for state in State.values:
+        metric.add_metric([state], counts.get(state, 0))
+    yield metric
+    yield GaugeMetricFamily(
+        "refloat_frozen", "1 while a freeze keeps plans from starting.", Freeze.objects.exists()
+    )
+
+
+def _time_to_recovery() -> Metric:
+    took = ExpressionWrapper(F("finished_at") - F("created_at"), output_field=DurationField())
+    within = {
+        f"le{bound}": Count("pk", filter=Q(took__lte=timedelta(seconds=bound)))
+        for bound in _RECOVERY_BUCKETS
+    }
+    recoveries = Plan.objects.filter(state=State.SUCCEEDED, candidate="").annotate(took=took)
+    found = recoveries.aggregate(**within, all=Count("pk"), total=Sum("took"))
+    buckets = [(str(float(bound)), found[f"le{bound}"]) for bound in _RECOVERY_BUCKETS]
+    return HistogramMetricFamily(
+        "refloat_time_to_recovery_seconds",
+        "From a release's failure until a plan had recovered it.",
+        buckets=[*buckets, ("+Inf", found["all"])],
+        sum_value=(found["total"] or timedelta()).total_seconds(),
+    )
