@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from releases.compare.masking import redact
 from releases.diagnosis.catalogue import Code
-from releases.diagnosis.messages import Finding, read_message, without_objects
+from releases.diagnosis.messages import Finding, one_line, read_message
 from releases.helm.history import RECOVERY_PREFIX
 from releases.helm.record import Hook, Record
 
@@ -68,32 +69,46 @@ def relapse_of(records: Sequence[Record], episode: Sequence[Record]) -> Record |
     return recovery if failure.deployed_at - recovery.deployed_at <= RELAPSE_WITHIN else None
 
 
-def complaints_of(episode: Sequence[Record]) -> list[Complaint]:
-    """Each distinct complaint once, in order of first appearance. Nothing in them is masked."""
+def attempt_of(episode: Sequence[Record]) -> Record | None:
+    """The revision that was being deployed. A rollback is only the answer to one."""
+    attempts = [it for it in episode if not is_rollback(it)] or episode
+    return attempts[-1] if attempts else None
+
+
+def complaints_of(episode: Sequence[Record], records: Sequence[Record]) -> list[Complaint]:
+    """Each distinct complaint once, masked: the attempt's first, then the newest."""
     found: dict[tuple[Code, str], Complaint] = {}
+    # A message can quote the live object, which holds what an earlier revision put there.
+    before = records[: len(records) - len(episode)][-1:]
     for record in filter(has_failed, episode):
-        for finding in findings_of(record):
+        for finding in _findings_of(record, redact(record.description, [*before, record])):
             key = (finding.code, finding.subject)
             found[key] = Complaint(finding, (*(found[key].records if key in found else ()), record))
-    return list(found.values())
+    attempt = attempt_of(episode)
+    return sorted(
+        found.values(), key=lambda it: (it.records[-1] is not attempt, -it.records[-1].version)
+    )
 
 
-def findings_of(record: Record) -> list[Finding]:
-    message = _FAILED.sub("", record.description, count=1)
-    findings = read_message(message)
-    hook = failed_hook(record)
-    if hook and not findings:
-        findings = [Finding(Code.HOOK_FAILED, without_objects(message))]
-    code = Code.RECOVERY_FAILED if is_recovery(record) else Code.UNKNOWN
+def _findings_of(record: Record, description: str) -> list[Finding]:
+    message = _FAILED.sub("", description, count=1)
+    if is_recovery(record):
+        return [Finding(Code.RECOVERY_FAILED, one_line(description))]
+    findings, hook = read_message(message), failed_hook(record)
+    if hook is None:
+        return findings or [Finding(Code.UNKNOWN, one_line(message))]
     return [
         replace(it, kind=hook.kind, name=hook.name)
-        if hook and it.code == Code.HOOK_FAILED and not it.name
+        if it.code == Code.HOOK_FAILED and not it.name
         else it
-        for it in findings or [Finding(code, without_objects(message))]
+        for it in findings or [Finding(Code.HOOK_FAILED, one_line(message))]
     ]
 
 
 def failed_hook(record: Record) -> Hook | None:
     """Test hooks run apart from any upgrade, so their results say nothing about one."""
     hooks = [it for it in record.hooks if not all(e.startswith("test") for e in it.events)]
-    return next((it for it in hooks if it.phase in ("Failed", "Running")), None)
+    # A rollback copies its target's hooks, results and all.
+    since = record.deployed_at if record.status != "uninstalling" else None
+    ran = [it for it in hooks if not (since and it.started_at and it.started_at < since)]
+    return next((it for it in ran if it.phase in ("Failed", "Running")), None)

@@ -5,31 +5,38 @@ is decided by dry-runs.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from releases.diagnosis.catalogue import Code
+from releases.diagnosis.catalogue import Code, title_of
 from releases.diagnosis.phrases import PHRASES
 
-# Far above any real description, even one that quotes whole objects.
-LONGEST = 200_000
 MOST_FINDINGS = 20
+LONGEST_PART = 1500
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One complaint in a message. `text` is unmasked, but quotes no object."""
+    """One complaint about one thing."""
 
     code: Code
     text: str
     kind: str = ""
     name: str = ""
     fields: tuple[str, ...] = ()
-    # What else the message names: a namespace, a webhook, a quota, a field manager, a hook event.
+    # What else is blamed: a namespace, a webhook, a quota, a field manager, a hook's event.
     party: str = ""
 
     @property
     def subject(self) -> str:
         return f"{self.kind} {self.name}".strip()
+
+    @property
+    def title(self) -> str:
+        return title_of(self.code, self.subject, self.fields, self.party)
+
+    @property
+    def forced(self) -> bool:
+        return "failed to replace object" in self.text
 
 
 _NAME = r"(?P<name>[a-zA-Z0-9][\w.:-]*)"
@@ -37,12 +44,12 @@ _SUBJECTS = [
     re.compile(pattern)
     for pattern in (
         rf'cannot patch "{_NAME}" with kind (?P<kind>\w+)',
+        rf"object \(?[\w.-]*/{_NAME};? \S*,? ?Kind=(?P<kind>\w+)",
         rf'\b(?P<kind>[A-Z]\w+)(?:\.[a-z0-9.-]+)? "{_NAME}" (?:is invalid|in namespace)',
-        rf"(?:object|\() ?(?:[\w.-]*/){_NAME};? \S*,? ?Kind=(?P<kind>\w+)",
-        rf'no (?P<kind>\w+) with the name "{_NAME}"',
+        rf'(?:no|object) (?P<kind>\w+) with the name "{_NAME}"',
         rf"name: {_NAME}, kind: (?P<kind>\w+)",
         rf"kind: (?P<kind>\w+), namespace: \S*, name: {_NAME}",
-        rf"(?:resource |\[|\], |', )(?P<kind>[A-Z]\w+)/(?:[\w.-]*/)?{_NAME} (?:not ready|status)",
+        rf"\b(?P<kind>[A-Z]\w+)/(?:[\w.-]*/)?{_NAME} (?:not ready|status)",
         rf'\b(?P<kind>[a-z]+s)(?:\.[a-z0-9.-]+)? "{_NAME}" (?:is forbidden|already exists)',
         rf"\b(?P<kind>job|pod) {_NAME} failed",
         rf'name: "{_NAME}" .*no matches for kind "(?P<kind>\w+)"',
@@ -59,53 +66,61 @@ _KINDS = {"ingresses": "Ingress"} | {
     form: kind for kind in _COMMON_KINDS.split() for form in (kind.lower(), f"{kind.lower()}s")
 }
 _FIELD = re.compile(
-    r"(?:is invalid: \[?|, )([a-zA-Z][\w.\[\]/-]*): "
+    r"(?:is invalid: \[?|, |request: )([a-zA-Z][\w.\[\]/-]*): "
     r"(?:Invalid value|Forbidden|Required value|Unsupported value|Duplicate value|Too long)"
 )
-_CONFLICTED_FIELD = re.compile(r"(?:: |- )\.([a-z]\S*)")
+# How server-side apply, and then Go's decoder, name a field.
+_DOTTED_FIELD = re.compile(r"(?:: |- )\.([a-z][^\s:]*)|Go struct field \w+\.(\S+) of type")
 _SEPARATOR = re.compile(
     r" && |\n\s*\* |\n(?=resource |server-side apply|conflict occurred|failed to )"
+    r"|(?<='), (?=[A-Z]\w+/\S+ status)"
 )
-_VALUE = re.compile(r"Invalid value: (?=[\"{\[]|[\w.*&]+[{(])")
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*+"|[{}\[\]()]|: ', re.DOTALL)
+_EVENT = r"(?:pre|post)-(?:install|upgrade|rollback|delete)"
+_DURING_HOOK = re.compile(
+    rf"({_EVENT}) hooks failed|failed ({_EVENT}):|[Hh]ook ({_EVENT}) \S+ fail"
+)
+_IN_A_HOOK = {
+    Code.NOT_READY: Code.HOOK_FAILED,
+    Code.HOOK_FAILED: Code.HOOK_FAILED,
+    # Helm 3 cannot create what is still there; Helm 4 applies over it, and a Job cannot change.
+    Code.UNOWNED: Code.HOOK_LEFT_BEHIND,
+    Code.IMMUTABLE_FIELD: Code.HOOK_LEFT_BEHIND,
+}
 
 
 def read_message(message: str) -> list[Finding]:
-    """Every complaint that is recognised, in the message's order."""
+    """Every complaint that is recognised in a masked message, in its order.
+
+    Masking comes first because it also removes the quoted objects, which can hold any words.
+    """
+    during = _DURING_HOOK.search(message)
+    event = next(filter(None, during.groups())) if during else ""
     findings: dict[tuple[Code, str], Finding] = {}
-    for part in _SEPARATOR.split(without_objects(message))[: MOST_FINDINGS * 5]:
-        if finding := _finding(" ".join(part[:2000].split())):
+    for part in _SEPARATOR.split(message)[: MOST_FINDINGS * 5]:
+        if finding := _finding(one_line(part)):
+            if event and finding.code in _IN_A_HOOK:
+                finding = replace(finding, code=_IN_A_HOOK[finding.code], fields=(), party=event)
             findings.setdefault((finding.code, finding.subject), finding)
+    if event and not findings:
+        return [Finding(Code.HOOK_FAILED, one_line(message), party=event)]
     # A bare "context deadline exceeded" adds nothing to a complaint that names the object.
     named = {code for code, subject in findings if subject}
-    if any(code == Code.HOOK_FAILED for code, _ in findings):
-        named.add(Code.NOT_READY)
     return [it for it in findings.values() if it.subject or it.code not in named][:MOST_FINDINGS]
 
 
-def without_objects(message: str) -> str:
-    """The message less the objects that it quotes, which can hold any words, and secrets."""
-    message, kept, position = message[:LONGEST], [], 0
-    while value := _VALUE.search(message, position):
-        depth, end = 0, len(message)
-        for token in _TOKEN.finditer(message, value.end()):
-            if token[0] == ": " and depth <= 0:
-                end = token.start()
-                break
-            depth += (token[0] in "{[(") - (token[0] in "}])")
-        quoted = message[value.end() : end]
-        kept += [message[position : value.end()], '""' if quoted == '""' else "…"]
-        position = end
-    return "".join(kept) + message[position:]
+def one_line(text: str, longest: int = LONGEST_PART) -> str:
+    line = " ".join(text[: longest * 4].split())
+    return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 
 def _finding(text: str) -> Finding | None:
-    for code, rule in PHRASES:
-        if match := rule.search(text):
+    for code, phrase in PHRASES:
+        if match := phrase.search(text):
             named = next((found for each in _SUBJECTS if (found := each.search(text))), None)
             kind, name = (named["kind"], named["name"]) if named else ("", "")
-            pattern = _CONFLICTED_FIELD if code == Code.FIELD_CONFLICT else _FIELD
-            fields = tuple(dict.fromkeys(it for it in pattern.findall(text) if it != "patch"))
+            fields = [it for it in _FIELD.findall(text) if it != "patch"]
+            fields += ["".join(it) for it in _DOTTED_FIELD.findall(text)]
             party = match.groupdict().get("party") or ""
-            return Finding(code, text, _KINDS.get(kind, kind), name, fields, party)
+            kind = _KINDS.get(kind, kind)
+            return Finding(code, text, kind, name, tuple(dict.fromkeys(fields)), party)
     return None

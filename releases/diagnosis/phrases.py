@@ -1,7 +1,7 @@
 """The words by which Helm 3, Helm 4 and Kubernetes name each kind of failure.
 
 The first phrase that matches decides, so the more specific ones come first. The group `party` is
-whatever else the message blames: a namespace, a webhook, a quota, a field manager, a hook event.
+whatever else the message blames: a namespace, a webhook, a quota, a field manager.
 """
 
 import re
@@ -15,10 +15,6 @@ _TABLE: list[tuple[Code, list[str]]] = [
             r'failed calling (?:admission )?webhook "(?P<party>[^"]+)"',
             r"conversion webhook for (?P<party>\S+), Kind=\w+ failed",
         ],
-    ),
-    (
-        Code.HOOK_LEFT_BEHIND,
-        [r"(?:\bhook (?:pre|post)-|\bhooks? failed|failed (?:pre|post)-).*already exists"],
     ),
     (
         Code.QUOTA,
@@ -64,7 +60,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
         Code.IMMUTABLE_FIELD,
         [
             r"\bimmutable\b|may not (?:be )?change|may not be set to 'None'|pod updates may not",
-            r"(?:can ?not|can't|not allowed to) (?:be )?(?:change|modif|update)",
+            r"(?:can ?not|can't|(?:should|must) not|not allowed to) (?:be )?(?:change|modif|update)",
             r"updates? to .{1,300} (?:are|is) forbidden",
             r"can ?not be less than (?:previous|status)|only dynamically provisioned pvc can be",
         ],
@@ -96,13 +92,11 @@ _TABLE: list[tuple[Code, list[str]]] = [
             r"cluster unreachable|connection (?:refused|reset|lost)|i/o timeout|TLS handshake",
             r"etcdserver:|unexpected EOF|\bUnauthorized\b|provide credentials|no such host",
             r"unable to handle the request|the object has been modified",
+            r"unable to return a response in the time allotted",
         ],
     ),
     (Code.CANCELLED, [r"context canceled|has been cancelled"]),
-    (
-        Code.HOOK_FAILED,
-        [r"(?P<party>(?:pre|post)-(?:install|upgrade|rollback|delete))", r"\bjob \S* ?failed: "],
-    ),
+    (Code.HOOK_FAILED, [r"\bjob \S* ?failed: |\bpod \S+ failed"]),
     (
         Code.NOT_READY,
         [

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from releases.compare.masking import redact
 from releases.diagnosis.catalogue import LABELS, Code, listing, title_of
 from releases.diagnosis.episode import (
     complaints_of,
     episode_of,
     failed_hook,
     has_failed,
+    is_rollback,
     operation_of,
     relapse_of,
 )
-from releases.diagnosis.messages import Finding
+from releases.diagnosis.messages import Finding, one_line
 from releases.helm.record import Record
 
 CAUSES = LABELS
@@ -34,12 +34,11 @@ def summarise(health: str, records: Sequence[Record]) -> tuple[str, str]:
     if health in ("in_progress", "stuck"):
         code, line = _unfinished(records[-1], stuck=health == "stuck")
     else:
-        code, line = _failure(episode, looping=health == "looping")
+        code, line = _failure(episode, records, looping=health == "looping")
         if relapse_of(records, episode):
             line = f"Failed again soon after a recovery. {line}"
             code = code if code == Code.LOOP else Code.RELAPSE
-    line = " ".join(redact(line, records[-3:]).split())
-    return code.value, line if len(line) <= LONGEST else f"{line[: LONGEST - 1]}…"
+    return code.value, one_line(line, LONGEST)
 
 
 def _unfinished(record: Record, *, stuck: bool) -> tuple[Code, str]:
@@ -51,22 +50,28 @@ def _unfinished(record: Record, *, stuck: bool) -> tuple[Code, str]:
     return code, f"The {operation} stopped{where} without finishing, which blocks every upgrade"
 
 
-def _failure(episode: Sequence[Record], *, looping: bool) -> tuple[Code, str]:
-    complaints = complaints_of(episode)
+def _failure(
+    episode: Sequence[Record], records: Sequence[Record], *, looping: bool
+) -> tuple[Code, str]:
+    complaints = complaints_of(episode, records)
     if not complaints:
         return (code := Code.LOOP if looping else Code.UNKNOWN), title_of(code)
     if looping:
-        titles = list(dict.fromkeys(_title(it.finding) for it in complaints))
+        titles = dict.fromkeys(_title(it.finding) for it in complaints)
         return Code.LOOP, f"{sum(map(has_failed, episode))} failed attempts. {'. '.join(titles)}"
-    newest = max(it.records[-1].version for it in complaints)
-    first, *others = [it.finding for it in complaints if it.records[-1].version == newest]
+    attempt = complaints[0].records[-1]
+    first, *others = [it.finding for it in complaints if it.records[-1] is attempt]
     alike = [it.subject for it in others if it.code == first.code and it.subject]
-    more = f" (also {listing(alike, 2)})" if alike else ""
-    more += f", and {count} more" if (count := len(others) - len(alike)) else ""
-    return first.code, _title(first) + more
+    line = _title(first) + (f" (also {listing(alike, 2)})" if alike else "")
+    if count := len(others) - len(alike):
+        line += f", and {count} more"
+    if episode[-1] is not attempt and is_rollback(episode[-1]):
+        line += ". The rollback failed too"
+    return first.code, line
 
 
 def _title(finding: Finding) -> str:
-    title = title_of(finding.code, finding.subject, finding.fields, finding.party)
-    unexplained = finding.code in (Code.UNKNOWN, Code.RECOVERY_FAILED)
-    return f"{title}: {finding.text}" if unexplained and finding.text else title
+    if finding.code == Code.RECOVERY_FAILED:
+        return finding.text.rstrip(".")
+    unexplained = finding.code == Code.UNKNOWN and finding.text
+    return f"{finding.title}: {finding.text}" if unexplained else finding.title

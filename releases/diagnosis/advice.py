@@ -1,0 +1,287 @@
+"""What each kind of failure means, and how to keep it from coming back."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kubernetes.utils import parse_quantity
+
+from releases.diagnosis.catalogue import Code, listing
+from releases.diagnosis.commands import command, kubectl
+from releases.diagnosis.messages import Finding
+
+
+@dataclass(frozen=True)
+class Place:
+    release: str
+    storage_namespace: str
+    # Of the resource that the finding is about.
+    namespace: str
+
+
+@dataclass(frozen=True)
+class Advice:
+    meaning: str
+    fix: str
+
+
+_PLAIN = {
+    Code.UNPATCHABLE: Advice(
+        "The object itself is valid, but Helm's way of patching cannot get there from the live "
+        "one: a list repeats a key, or a value that the chart never set has to be cleared.",
+        "A recovery makes this change in place. In the chart, name each env variable and port "
+        "only once.",
+    ),
+    Code.INVALID_MANIFEST: Advice(
+        "The API server would not create it either, so neither retrying nor recreating can help.",
+        "Correct the chart or its values; a number or a boolean in a string field needs `quote`. "
+        "Until then, go back to the last good revision.",
+    ),
+    Code.UNOWNED: Advice(
+        "Helm only takes over an object that carries this release's ownership marks.",
+        "Adopt it if it should belong to the release; otherwise rename it in the chart.",
+    ),
+    Code.REMOVED_API: Advice(
+        "Helm has to read every object of the stored manifest before it upgrades, so each upgrade "
+        "stops before it stores a revision, even to a chart that is correct.",
+        "A recovery repairs the stored manifest. Then upgrade to a chart that uses a served API, "
+        "or install the missing CustomResourceDefinition first.",
+    ),
+    Code.ADDRESS_IN_USE: Advice(
+        "Helm creates new objects before it deletes old ones, so a renamed object collides with "
+        "the one that it replaces. Otherwise something outside the release holds it.",
+        "If the holder is this release's old object, a recovery deletes that first. If not, find "
+        f"it with {kubectl('', 'get', 'services,ingresses', '-A')} and choose another value.",
+    ),
+    Code.TOO_LARGE: Advice(
+        "A Secret or ConfigMap holds at most 1 MiB, and an object's annotations 256 KiB. Helm's "
+        "own record is a Secret that holds the whole chart.",
+        "Move large files out of the object, or out of the chart with .helmignore.",
+    ),
+    Code.RECORD_MISMATCH: Advice(
+        "The failed upgrade dropped this object from the manifest but never got to delete it, and "
+        "Helm 3 refuses an object that is live but not in the newest record.",
+        "Do not delete the object: going back with a recovery only has to mend the record.",
+    ),
+    Code.HOOK_FAILED: Advice(
+        "Helm stops at a hook that fails or does not finish in time.",
+        "Mend what the hook does, or raise --timeout if it is only slow. Skipping it deploys "
+        "without its work.",
+    ),
+    Code.HOOK_LEFT_BEHIND: Advice(
+        "Its delete policy does not remove it after a failure, so every later run collides with "
+        "it, even from a corrected chart.",
+        "A recovery deletes the leftover and runs the hook. In the chart, add "
+        "before-hook-creation to its helm.sh/hook-delete-policy.",
+    ),
+    Code.NOT_READY: Advice(
+        "Helm waited for the release to become ready, and gave up.",
+        "Mend what keeps the pods from becoming ready, or raise --timeout if they are only slow.",
+    ),
+    Code.INTERRUPTED: Advice(
+        "The pending record is Helm's lock, and nothing releases it when Helm is killed, as by a "
+        "cancelled pipeline.",
+        "Make sure that no Helm is still running for this release, then recover it. Give the "
+        "pipeline a longer time limit than Helm's --timeout.",
+    ),
+    Code.CANCELLED: Advice(
+        "Helm was told to stop, so part of the revision may be applied.",
+        "Finish it or go back. Give the pipeline a longer time limit than Helm's --timeout.",
+    ),
+    Code.CLUSTER_UNREACHABLE: Advice(
+        "A request failed for a reason that has nothing to do with the chart.",
+        "Finish it once the API server is well; the chart need not change.",
+    ),
+    Code.RECOVERY_FAILED: Advice(
+        "Refloat stopped there, and does not retry or roll back by itself.",
+        "The plan's page shows which steps ran. Remove the obstacle and propose a new plan.",
+    ),
+    Code.UNKNOWN: Advice(
+        "Refloat does not recognise Helm's message.",
+        "Go by the message, and by the comparison of each resource.",
+    ),
+}
+
+
+def advice_on(finding: Finding, place: Place) -> Advice:
+    particular = _PARTICULAR.get(finding.code)
+    return (particular and particular(finding, place)) or _PLAIN[finding.code]
+
+
+def _immutable(finding: Finding, place: Place) -> Advice:
+    fields = " ".join(finding.fields)
+    fixes = {
+        "selector" in fields and finding.kind != "Job": (
+            "In the chart, keep selector labels fixed: no versions, no renames."
+        ),
+        "volumeClaimTemplates" in fields: (
+            "Claim templates only shape new claims, so each change needs the StatefulSet recreated."
+        ),
+        finding.kind == "Job": (
+            "In the chart, make the Job a hook, or put the revision number in its name."
+        ),
+        finding.kind == "PersistentVolumeClaim": (
+            "Set the chart's values back to what the claim has. To move the data, copy it to a "
+            "new claim: deleting this one can destroy its volume."
+        ),
+        finding.kind in ("ConfigMap", "Secret"): (
+            "In the chart, give changed content a new name, such as one that ends in its hash."
+        ),
+        "roleRef" in fields: "In the chart, rename the binding together with its role.",
+        "clusterIP" in fields: (
+            "In the chart, render clusterIP only to ask for None or a fixed address, never empty "
+            "or looked up. To or from None, the Service has to be recreated."
+        ),
+    }
+    return Advice(
+        "Kubernetes fixes this for the life of the object, so no retry can succeed.",
+        fixes.get(
+            True, "Either recreate the object once, or set the chart back to the live value."
+        ),
+    )
+
+
+def _forced(finding: Finding, place: Place) -> Advice:
+    filled = {
+        "PersistentVolumeClaim": "volumeName",
+        "Service": "clusterIP",
+        "Job": "the generated selector",
+    }.get(finding.kind) or (listing(finding.fields) or "what the cluster filled in")
+    return Advice(
+        "Forcing replaces the whole object with the rendered one, which lacks what the cluster "
+        "filled in. An ordinary patch keeps that.",
+        f"Stop forcing: it blanks {filled}. Drop --force (--force-replace in Helm 4), or the force "
+        "option of the controller that runs Helm.",
+    )
+
+
+def _conflict(finding: Finding, place: Place) -> Advice:
+    owner = f'"{finding.party}"' if finding.party else "Another field manager"
+    scaled = any(field.endswith("replicas") for field in finding.fields)
+    return Advice(
+        f"{owner} set it since Helm did, and server-side apply does not overwrite another "
+        "manager's value.",
+        f"Leave {'replicas' if scaled else 'the field'} out of the chart if "
+        f"{'an autoscaler or a person' if scaled else 'that manager'} is meant to set it. "
+        "Otherwise take it over, in the plan or with --force-conflicts.",
+    )
+
+
+def _unpatchable(finding: Finding, place: Place) -> Advice | None:
+    if "rollingUpdate" not in " ".join([finding.text, *finding.fields]):
+        return None
+    return Advice(
+        "The cluster filled in rollingUpdate, the new strategy forbids it, and server-side apply "
+        "cannot clear a value that Helm never set.",
+        "A recovery clears it in place, once. The chart need not change.",
+    )
+
+
+def _policy(finding: Finding, place: Place) -> Advice:
+    look = ""
+    if "ValidatingAdmissionPolicy" in finding.text:
+        read = kubectl("", "get", "validatingadmissionpolicy", finding.party, "-o", "yaml")
+        look = f" Read the policy with {read}."
+    return Advice(
+        f"{finding.party or 'The policy'} would refuse a recreated object too.",
+        f"Change the chart to meet the policy, or have its owner make an exception.{look}",
+    )
+
+
+def _webhook(finding: Finding, place: Place) -> Advice:
+    hooks = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
+    look = kubectl("", "get", hooks)
+    if service := re.search(r"https://([a-z0-9-]+)\.([a-z0-9-]+)\.svc", finding.text):
+        selector = f"kubernetes.io/service-name={service[1]}"
+        look = kubectl(service[2], "get", "endpointslices", "-l", selector)
+    return Advice(
+        f"The API server refuses the write while it cannot reach {finding.party}.",
+        f"Bring the webhook back, or remove its configuration if its program is gone: {look}.",
+    )
+
+
+def _quota(finding: Finding, place: Place) -> Advice:
+    meaning = "The namespace's limits refuse it, and they are no part of the release."
+    hard = _quota_needed(finding.text)
+    if not hard or not finding.party:
+        look = kubectl(place.namespace, "describe", "resourcequotas,limitranges")
+        return Advice(
+            meaning, f"Set the chart's requests and limits to fit, or raise these: {look}."
+        )
+    patch = json.dumps({"spec": {"hard": hard}}, separators=(",", ":"))
+    raised = kubectl(
+        place.namespace, "patch", "resourcequota", finding.party, "--type=merge", "-p", patch
+    )
+    return Advice(meaning, f"Ask for less in the chart, or raise the quota: {raised}.")
+
+
+def _quota_needed(text: str) -> dict[str, str]:
+    """For each exceeded resource, what is used plus what was requested."""
+    found = re.search(r"requested: (\S+), used: (\S+), limited", text)
+    if not found:
+        return {}
+    try:
+        requested, used = (
+            dict(it.split("=") for it in group.split(",")) for group in found.groups()
+        )
+        totals = {key: parse_quantity(requested[key]) + parse_quantity(used[key]) for key in used}
+    except (ValueError, KeyError):
+        return {}
+    needed = {}
+    for key, total in totals.items():
+        units = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
+        whole = (f"{total // size}{unit}" for unit, size in units if total and not total % size)
+        needed[key] = next(whole, f"{total.normalize():f}")
+    return needed
+
+
+def _forbidden(finding: Finding, place: Place) -> Advice:
+    look = kubectl(place.namespace, "auth", "can-i", "--list", f"--as={finding.party}")
+    return Advice(
+        f"Helm ran as {finding.party}, whose roles do not cover this. To create a role, an account "
+        "must hold every right in it.",
+        f"Have a cluster admin extend that account's roles. See what it has with {look}.",
+    )
+
+
+def _missing_namespace(finding: Finding, place: Place) -> Advice:
+    return Advice(
+        "The chart puts an object there, and Helm creates no namespace but the release's own.",
+        f"Create it, then finish the upgrade: {kubectl('', 'create', 'namespace', finding.party)}.",
+    )
+
+
+def _terminating(finding: Finding, place: Place) -> Advice:
+    look = kubectl("", "describe", "namespace", finding.party)
+    return Advice(
+        "Nothing can be created in it, and its deletion cannot be undone.",
+        f"Wait until it is gone and create it again. See what holds it up with {look}.",
+    )
+
+
+def _stuck_uninstall(finding: Finding, place: Place) -> Advice:
+    finish = command(
+        "helm", "uninstall", place.release, "-n", place.storage_namespace, "--no-hooks"
+    )
+    return Advice(
+        "Helm marks the record first, then runs the pre-delete hooks, and deletes only after them. "
+        "Until the record changes, every upgrade is told that there is no deployed release.",
+        "To keep the release, recover it to this revision. Refloat does not uninstall: to delete "
+        f"everything, its claims included, run {finish}.",
+    )
+
+
+_PARTICULAR: dict[Code, Callable[[Finding, Place], Advice | None]] = {
+    Code.IMMUTABLE_FIELD: _immutable,
+    Code.FORCED_REPLACE: _forced,
+    Code.FIELD_CONFLICT: _conflict,
+    Code.UNPATCHABLE: _unpatchable,
+    Code.POLICY_DENIED: _policy,
+    Code.WEBHOOK_UNAVAILABLE: _webhook,
+    Code.QUOTA: _quota,
+    Code.FORBIDDEN: _forbidden,
+    Code.MISSING_NAMESPACE: _missing_namespace,
+    Code.NAMESPACE_TERMINATING: _terminating,
+    Code.STUCK_UNINSTALL: _stuck_uninstall,
+}

@@ -1,0 +1,141 @@
+"""What is left of a hook that failed: its object, its pods' logs and its events."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from releases.diagnosis.cause import Evidence
+from releases.diagnosis.commands import kubectl
+from releases.diagnosis.scene import Scene
+from releases.diagnosis.workloads import PODS, pods_of, warnings_about, why_not_ready
+from releases.helm.manifest import ManifestError, parse_manifest
+from releases.helm.record import Hook, Record
+from releases.kube.client import KubeError
+from releases.kube.discovery import ApiResource, BadName, Discovery
+from releases.kube.identity import Json
+from releases.kube.readiness import assess
+
+SECRETS = ApiResource("v1", "Secret", "secrets")
+LOG_LINES = 40
+LOG_BYTES = 32_000
+MOST_CONTAINERS = 3
+# Helm's clock stamps the record, and the API server's the object.
+_SKEW = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Remains:
+    """Masked."""
+
+    # A sentence on the hook's object now.
+    state: str
+    evidence: tuple[Evidence, ...] = ()
+    failed: bool = False
+    # The command that deletes it; empty if it is gone.
+    removal: str = ""
+
+
+def remains_of(scene: Scene, record: Record, hook: Hook) -> Remains:
+    try:
+        body = parse_manifest(hook.manifest)[0].body
+        api = Discovery(scene.client).find(body["apiVersion"], body["kind"])
+        namespace = body["metadata"].get("namespace") or scene.story.namespace
+        if api is None or not isinstance(namespace, str):
+            return Remains("Its kind is not served, so nothing of it is left to read.")
+        if not scene.may_see(namespace if api.namespaced else ""):
+            return Remains("It is outside your grants, so it was not looked at.")
+        live = scene.client.get(api.path(namespace, hook.name))
+    except (ManifestError, BadName, IndexError, KeyError):
+        return Remains("Its manifest cannot be read.")
+    except KubeError:
+        return Remains("Refloat cannot read it, so its logs and events are missing.")
+    # Anything else of that name is no hook, whatever the record claims, and its logs stay unread.
+    if not live or "helm.sh/hook" not in (live["metadata"].get("annotations") or {}):
+        former = {"kind": api.kind, "metadata": {"name": hook.name, "namespace": namespace}}
+        events = [] if live or not api.namespaced else _events(scene, [former], [body])
+        left = "only its events are left" if events else "no event is left either"
+        return Remains(f"It has been deleted, and its logs with it; {left}.", tuple(events))
+    return _examine(scene, record, hook, api, live)
+
+
+def _examine(scene: Scene, record: Record, hook: Hook, api: ApiResource, live: Json) -> Remains:
+    try:
+        pods = sorted(pods_of(scene.client, live), key=_created)[-1:]
+    except KubeError:
+        pods = []
+    secrets = [live, *pods, *(secret for pod in pods for secret in _secrets_used(scene, pod))]
+    trouble = why_not_ready(scene.client, live)
+    state = scene.mask(trouble.text, secrets) if trouble else "It has completed since."
+    if hook.completed_at and _created(live) > hook.completed_at + _SKEW:
+        state = f"It has run again since revision {record.version}; this is that later run. {state}"
+    logs = [each for pod in pods for each in _logs(scene, pod, secrets)]
+    if not pods and api.kind == "Job":
+        state += " It has no pod that Refloat can read, so there is no log."
+    return Remains(
+        state=state,
+        evidence=(*logs, *_events(scene, [live, *(it for it in pods if it is not live)], secrets)),
+        failed=assess(live).failed or bool(trouble and trouble.hopeless),
+        removal=kubectl(live["metadata"].get("namespace", ""), "delete", api.plural, hook.name),
+    )
+
+
+def _created(obj: Json) -> datetime:
+    return datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
+
+
+def _events(scene: Scene, objects: list[Json], secrets: list[Json]) -> list[Evidence]:
+    lines = [line for each in objects for line in warnings_about(scene.client, each)[-5:]]
+    text = "\n".join(scene.mask(line, secrets) for line in lines)
+    return [Evidence(label="Events", text=text)] if lines else []
+
+
+def _logs(scene: Scene, pod: Json, secrets: list[Json]) -> Iterator[Evidence]:
+    status, metadata = pod.get("status") or {}, pod["metadata"]
+    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    started = [it for it in containers if "waiting" not in it["state"] or it.get("restartCount")]
+    # The ones that failed or still run, unless all succeeded.
+    telling = [it for it in started if it["state"].get("terminated", {}).get("exitCode") != 0]
+    for container in (telling or started)[:MOST_CONTAINERS]:
+        label = f"Log of {container['name']} in pod {metadata['name']}"
+        path = f"{PODS.path(metadata['namespace'], metadata['name'])}/log"
+        yield Evidence(label=label, text=scene.mask(_tail(scene, path, container), secrets))
+
+
+def _tail(scene: Scene, path: str, container: Json) -> str:
+    limits = {"tailLines": str(LOG_LINES), "limitBytes": str(LOG_BYTES)}
+    try:
+        reply = scene.client.read(path, container=container["name"], **limits)
+    except KubeError:
+        return "(The log could not be read: its node did not answer.)"
+    if not reply.ok:
+        return f"(The log could not be read: {reply.message})"
+    # The client parses a log that is a single JSON object.
+    text = reply.body.get("message")
+    if len(reply.body) != 1 or not isinstance(text, str):
+        text = json.dumps(reply.body, ensure_ascii=False)
+    if len(text.encode(errors="replace")) >= LOG_BYTES:
+        # Half a secret would not be recognised.
+        text = f"{text.rpartition(chr(10))[0]}\n(The rest is cut off.)"
+    return text.rstrip() or "(The log is empty.)"
+
+
+def _secrets_used(scene: Scene, pod: Json) -> Iterator[Json]:
+    """Read only to mask them: a log can print a Secret that is no part of the release."""
+    for name in sorted(set(_secret_names(pod["spec"]))):
+        with suppress(KubeError, BadName):
+            if secret := scene.client.get(SECRETS.path(pod["metadata"]["namespace"], name)):
+                yield secret
+
+
+def _secret_names(node: Any, key: str = "") -> Iterator[str]:
+    if isinstance(node, list):
+        for each in node:
+            yield from _secret_names(each, key)
+    elif isinstance(node, dict):
+        if key in ("secret", "secretRef", "secretKeyRef"):
+            yield node.get("name") or node.get("secretName") or ""
+        for name, each in node.items():
+            yield from _secret_names(each, name)

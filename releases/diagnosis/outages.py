@@ -1,0 +1,82 @@
+"""Which of a release's Services have no ready endpoints now, and why."""
+
+from collections import defaultdict
+
+from releases.compare.result import Resource
+from releases.diagnosis.applied import describe
+from releases.diagnosis.pods import symptom_of
+from releases.diagnosis.scene import Scene
+from releases.diagnosis.workloads import PODS, label_query
+from releases.kube.client import KubeError
+from releases.kube.discovery import ApiResource
+from releases.kube.identity import Json
+
+SLICES = ApiResource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
+_SERVICE = "kubernetes.io/service-name"
+_NAMES_A_REQUEST = 50
+
+
+def outages_of(scene: Scene) -> tuple[list[str], list[str]]:
+    """A sentence for each such Service, and one for each namespace that could not be checked."""
+    by_namespace = defaultdict(list)
+    for resource, live in scene.present:
+        identity = resource.identity
+        if (identity.group, identity.kind) == ("", "Service") and _should_serve(scene, live):
+            by_namespace[identity.namespace].append((resource, live))
+    outages, unchecked = [], []
+    for namespace, services in by_namespace.items():
+        try:
+            serving = _serving(scene, namespace, [it.identity.name for it, _ in services])
+        except KubeError:
+            unchecked.append(f"Refloat cannot read the endpoints of the Services in {namespace}.")
+            continue
+        outages += [_outage(scene, *it) for it in services if it[0].identity.name not in serving]
+    return outages, unchecked
+
+
+def _should_serve(scene: Scene, service: Json) -> bool:
+    """Not if its endpoints are managed by hand, or its workloads are scaled to zero."""
+    selector = service["spec"].get("selector")
+    if not selector or service["spec"].get("type") == "ExternalName":
+        return False
+    replicas = [
+        live["spec"].get("replicas")
+        for resource, live in scene.present
+        if resource.identity.group == "apps"
+        and resource.identity.namespace == service["metadata"]["namespace"]
+        and selector.items() <= _pod_labels(live).items()
+    ]
+    return not replicas or any(count != 0 for count in replicas)
+
+
+def _pod_labels(workload: Json) -> Json:
+    template = (workload.get("spec") or {}).get("template") or {}
+    return (template.get("metadata") or {}).get("labels") or {}
+
+
+def _serving(scene: Scene, namespace: str, names: list[str]) -> set[str]:
+    serving = set()
+    for start in range(0, len(names), _NAMES_A_REQUEST):
+        selector = f"{_SERVICE} in ({','.join(names[start : start + _NAMES_A_REQUEST])})"
+        for each in scene.client.items(SLICES.collection(namespace), labelSelector=selector):
+            states = (it.get("conditions") or {} for it in each.get("endpoints") or ())
+            if any(state.get("ready", True) for state in states):
+                serving.add(each["metadata"]["labels"][_SERVICE])
+    return serving
+
+
+def _outage(scene: Scene, resource: Resource, service: Json) -> str:
+    fact = f"{describe(resource.identity, scene.story.namespace)} has no ready endpoints"
+    selector = label_query({"matchLabels": service["spec"]["selector"]})
+    try:
+        path = PODS.collection(resource.identity.namespace)
+        pods = list(scene.client.items(path, labelSelector=selector))
+    except KubeError:
+        return f"{fact}."
+    if not pods:
+        return scene.mask(f"{fact}: its selector {selector} matches no pod.")
+    for pod in pods:
+        if symptom := symptom_of(pod):
+            why = f"pod {pod['metadata']['name']} {symptom.text}".rstrip(".")
+            return scene.mask(f"{fact}: {why}.", [pod])
+    return f"{fact}, although its pods are ready: check that they have its targetPort."

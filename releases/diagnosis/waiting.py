@@ -1,0 +1,168 @@
+"""What a release is waiting for, or was when Helm's time ran out."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from releases.compare.result import Resource, Verdict
+from releases.diagnosis.applied import changed_by_attempt
+from releases.diagnosis.catalogue import Code, listing
+from releases.diagnosis.cause import Cause, Evidence
+from releases.diagnosis.commands import kubectl
+from releases.diagnosis.episode import Complaint
+from releases.diagnosis.refusals import recorded_cause, said_by_helm
+from releases.diagnosis.scene import Scene
+from releases.diagnosis.workloads import EVENTS, Trouble, warnings_about, why_not_ready
+from releases.kube.client import KubeError
+from releases.kube.identity import Json
+from releases.kube.readiness import assess, condition
+
+# Each takes a few requests, and more than these would not be read.
+MOST_WORKLOADS = 10
+
+_FIXES = {
+    "image": "Correct the image's name or tag in the values, or add the missing pull secret.",
+    "crash": "Find out why it exits, and correct the image or its configuration.",
+    "memory": "Raise the container's memory limit in the values.",
+    "config": "Create what the container refers to, or correct the reference in the chart.",
+    "unschedulable": "Make room, or change its requests, affinity, tolerations or claims to fit.",
+    "unready": "Check its readiness probe, and raise Helm's --timeout if it is only slow.",
+}
+# How each kind's controller ends the names of its pods.
+_POD_SUFFIXES = {
+    "Deployment": r"-[a-z0-9]{5,10}-[a-z0-9]{5}",
+    "StatefulSet": r"-\d+",
+    "DaemonSet": r"-[a-z0-9]{5}",
+    "Job": r"-[a-z0-9]{5}",
+}
+
+
+def waiting_causes(scene: Scene, timeouts: Sequence[Complaint], *, waited: bool) -> list[Cause]:
+    """Unless Helm `waited` or timed out, a rollout that is merely under way is no cause."""
+    causes, unexplained = [], list(timeouts)
+    unready = [it for it in scene.present if not assess(it[1]).ready][:MOST_WORKLOADS]
+    troubles = [(resource, why_not_ready(scene.client, live)) for resource, live in unready]
+    if timeouts:
+        troubles += [(it, _other_trouble(scene, it, live, timeouts)) for it, live in scene.present]
+    for resource, trouble in troubles:
+        if trouble and (timeouts or waited or _is_stuck(trouble)):
+            own = [it for it in timeouts if _names(it, resource) or not it.finding.name]
+            unexplained = [it for it in unexplained if not any(it is each for each in own)]
+            causes.append(_cause(scene, resource, trouble, own))
+    return [*causes, *(_past_timeout(scene, each) for each in unexplained)]
+
+
+def _is_stuck(trouble: Trouble) -> bool:
+    stuck = trouble.symptom and trouble.symptom.kind in _FIXES.keys() - {"unready"}
+    return bool(trouble.hopeless or stuck or "pods are refused" in trouble.text)
+
+
+def _names(complaint: Complaint, resource: Resource) -> bool:
+    return complaint.finding.subject == str(resource.identity)
+
+
+def _other_trouble(
+    scene: Scene, resource: Resource, live: Json, timeouts: Sequence[Complaint]
+) -> Trouble | None:
+    """What `helm --wait` waits for although a recovery does not."""
+    spec, status, kind = live.get("spec") or {}, live.get("status") or {}, resource.identity.kind
+    if not assess(live).ready:
+        return None
+    if kind == "Service" and spec.get("type") == "LoadBalancer":
+        if (status.get("loadBalancer") or {}).get("ingress") or spec.get("externalIPs"):
+            return None
+        why = "its load balancer has no address"
+    elif kind == "PersistentVolumeClaim" and status.get("phase") == "Pending":
+        why = "it is not bound: its class is missing, or waits for a pod to mount it"
+    elif any(_names(it, resource) for it in timeouts) and (ready := _false_condition(live)):
+        why = f"it reports: {ready.get('message') or ready.get('reason', 'not ready')}"
+    else:
+        return None
+    events = "".join(f"; {each}" for each in warnings_about(scene.client, live)[-1:])
+    return Trouble(f"{resource.identity} is not ready: {why}{events}".rstrip(".") + ".")
+
+
+def _false_condition(live: Json) -> Json:
+    ready = condition(live, "Ready")
+    return ready if ready.get("status") in ("False", "Unknown") else {}
+
+
+def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complaint]) -> Cause:
+    identity, symptom = resource.identity, trouble.symptom
+    objects = [resource.live or {}, *trouble.pods[:1]]
+    evidence = [said_by_helm(each) for each in own]
+    look = kubectl(identity.namespace, "describe", identity.kind.lower(), identity.name)
+    fix = _FIXES.get(symptom.kind, "") if symptom else ""
+    if trouble.pods and symptom:
+        pod = trouble.pods[0]["metadata"]["name"]
+        look = kubectl(identity.namespace, "describe", "pod", pod)
+        if symptom.kind == "crash" and symptom.container:
+            look = kubectl(identity.namespace, "logs", pod, "-c", symptom.container)
+        if events := warnings_about(scene.client, trouble.pods[0])[-5:]:
+            text = "\n".join(scene.mask(each, objects) for each in events)
+            evidence.append(Evidence(label=f"Events of pod {pod}", text=text))
+    detail = scene.mask(trouble.text, objects)
+    if identity.kind == "StatefulSet" and trouble.hopeless:
+        detail += " A StatefulSet keeps such a pod even after a rollback: a recovery deletes it."
+    inferred = bool(own) and not any(_names(each, resource) for each in own)
+    if inferred:
+        detail += " Helm's time-out names nothing; this is what is not ready now."
+    what = scene.mask(symptom.text, objects) if symptom else ""
+    return Cause(
+        code=Code.NOT_READY.value,
+        title=f"{identity} is not ready" + (f": a pod {what}" if 0 < len(what) <= 120 else ""),
+        detail=detail,
+        fix=f"{fix} See more with {look}.".lstrip(),
+        inferred=inferred,
+        resource_key=resource.key,
+        evidence=tuple(evidence),
+    )
+
+
+def _past_timeout(scene: Scene, complaint: Complaint) -> Cause:
+    """Nothing is unready now: it was slow, or it has been rolled back and only events remain."""
+    finding = complaint.finding
+    named = scene.resource_named(finding.kind, finding.name)
+    cause = recorded_cause(scene.story, complaint, named)
+    changed = [it for it, _ in changed_by_attempt(scene) if it.identity.kind in _POD_SUFFIXES]
+    suspects = [it for it in ([named] if named else changed) if not it.hidden]
+    for suspect in suspects[:MOST_WORKLOADS]:
+        if events := _events_of_former_pods(scene, suspect, complaint):
+            return replace(
+                cause,
+                title=f"{suspect.identity} did not become ready",
+                detail=f"{cause.detail} Its pods of that time are gone or ready now, but their "
+                f"events remain. The last one reads: {events[-1]}",
+                inferred=True,
+                resource_key=suspect.key,
+                evidence=(*cause.evidence, Evidence(label="Events", text="\n".join(events))),
+            )
+    if any(it.hidden or it.verdict == Verdict.UNKNOWN for it in scene.comparison.resources):
+        note = "What could be checked is ready now, but not everything could be checked."
+        return replace(cause, detail=f"{cause.detail} {note}")
+    note = "Everything is ready now, and no event is left to say what was not."
+    if suspects and not named:
+        note += f" The revision changed {listing([str(it.identity) for it in suspects])}."
+    if suspects and all(it.verdict == Verdict.IN_SYNC for it in suspects):
+        note += " It was probably just slower than the time-out."
+        cause = replace(cause, fix="Finish the revision, and raise Helm's --timeout.")
+    return replace(cause, detail=f"{cause.detail} {note}", inferred=True)
+
+
+def _events_of_former_pods(scene: Scene, workload: Resource, complaint: Complaint) -> list[str]:
+    identity, since = workload.identity, complaint.records[0].deployed_at
+    if identity.kind not in _POD_SUFFIXES:
+        return []
+    pods = re.compile(re.escape(identity.name) + _POD_SUFFIXES[identity.kind])
+    found = []
+    with suppress(KubeError):
+        path = EVENTS.collection(identity.namespace)
+        for event in scene.client.items(path, fieldSelector="involvedObject.kind=Pod,type=Warning"):
+            stamp = event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]
+            # Events are stamped to the second.
+            recent = not since or datetime.fromisoformat(stamp) >= since - timedelta(seconds=1)
+            if recent and pods.fullmatch(event["involvedObject"].get("name", "")):
+                found.append((stamp, f"{event.get('reason', '')}: {event.get('message', '')}"))
+    return [scene.mask(line) for line in list(dict.fromkeys(it for _, it in sorted(found)))[-5:]]
