@@ -52,11 +52,17 @@ def notify(url: str, notification: Notification, link: str) -> None:
     # A fifth is left for the escapes of the service's own format.
     room = limit * 4 // 5 - len(title) - len(link)
     lines = inert_lines(notification.text.splitlines(), room)
+    form = apprise.NotifyFormat.TEXT
+    # As text, our own link would be escaped into one that cannot be clicked.
+    if service.notify_format == apprise.NotifyFormat.MARKDOWN:
+        form = apprise.NotifyFormat.MARKDOWN
+        lines = [f"- {line}" for line in lines]
+        link = link and f"\n[Open in Refloat]({link})"
     with unlogged():
         result = apprise.Apprise([service]).notify(
             title=title,
             body="\n".join([*lines, link]).strip() or title,
-            body_format=apprise.NotifyFormat.TEXT,
+            body_format=form,
             notify_type=_TONES.get(notification.event, "info"),
         )
     if not result:

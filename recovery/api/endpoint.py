@@ -64,8 +64,7 @@ class Endpoint(APIView):
 
     @functools.cached_property
     def origin(self) -> str:
-        public = getattr(settings, "REFLOAT_PUBLIC_URL", "")
-        return public or self.request.build_absolute_uri("/").rstrip("/")
+        return settings.REFLOAT_PUBLIC_URL or self.request.build_absolute_uri("/").rstrip("/")
 
     def perform_content_negotiation(
         self, request: Request, force: bool = False

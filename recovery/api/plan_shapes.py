@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from recovery import models
 from recovery.api.paging import Paged
-from recovery.api.shapes import Choice, Input, Output, Reason, revision_number, strings
+from recovery.api.shapes import Choice, Input, Note, Output, Reason, revision_number, strings
 from recovery.chat.summaries import markdown, plan_lines, plan_title
 from recovery.deciding import powers_over
 from recovery.offers import Action, Direction
@@ -42,9 +42,8 @@ class Proposal(Reason):
     skip_hooks = strings(default=list, max_length=MOST_CHOICES)
 
 
-class Consent(Input):
+class Consent(Note):
     digest = serializers.CharField(max_length=200, help_text="Of the plan as the approver saw it.")
-    reason = serializers.CharField(max_length=2000, allow_blank=True, default="")
     break_glass = serializers.BooleanField(
         default=False, help_text="An admin approves their own plan; needs a reason."
     )
@@ -95,6 +94,8 @@ class Powers(Output):
     reject = serializers.BooleanField()
     cancel = serializers.BooleanField()
     replan = serializers.BooleanField()
+    comment = serializers.BooleanField()
+    download_backups = serializers.BooleanField()
     why_not_approve = serializers.CharField()
 
 

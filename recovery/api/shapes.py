@@ -63,7 +63,11 @@ def revision_number(**options: Any) -> serializers.IntegerField:
 
 
 class Reason(Input):
-    reason = serializers.CharField(max_length=2000, help_text="Goes on the audit trail.")
+    reason = serializers.CharField(max_length=4000, help_text="Goes on the audit trail.")
+
+
+class Note(Input):
+    reason = serializers.CharField(max_length=4000, allow_blank=True, required=False)
 
 
 class Error(Output):

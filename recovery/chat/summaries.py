@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from releases.diagnosis.report import Cause
-from releases.models import Release
 
 from audit.outbox.inert import inert, inert_lines
 from recovery.models import Plan, State
 from recovery.notices import plan_facts
+from releases.models import Release
 
 # Discord's limit, the lowest in common use.
 MESSAGE_LIMIT = 2000

@@ -1,0 +1,145 @@
+"""The two addresses that a Slack app posts to."""
+
+import functools
+import json
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+
+from access.addresses import client_address
+from access.caller import Caller
+from access.identities import caller_for_chat
+from access.refusals import BadInput, NotFound, Refusal
+from audit.keyring import KeyProblem
+from audit.outbox import blocks
+from audit.outbox.posting import Undelivered, post_json
+from recovery.api.bodies import JSON_LIMIT, read_body
+from recovery.api.idempotency import seen_before
+from recovery.chat.commands import SLOW, Message, press_button, run_command, verb_of
+from recovery.chat.signature import Unverified, verify
+from releases.compare.masking import redact
+from releases.kube.client import KubeError
+
+logger = logging.getLogger(__name__)
+
+Form = dict[str, str]
+PRIVATE = {"response_type": "ephemeral", "replace_original": False}
+
+
+class Acknowledgement(HttpResponse):
+    """Slack waits three seconds. The server closes a response after sending it: then we work."""
+
+    def __init__(self, work: Callable[[], Message], response_url: str) -> None:
+        if not any(
+            response_url.startswith(f"{o.rstrip('/')}/") for o in settings.REFLOAT_SLACK_ORIGINS
+        ):
+            raise BadInput("The response_url is not under one of REFLOAT_SLACK_ORIGINS.")
+        super().__init__(headers={"Content-Length": "0"})
+        self._work, self._response_url = work, response_url
+
+    def close(self) -> None:
+        try:
+            if not self.closed:
+                post_json(self._response_url, json.dumps(_told(self._work)).encode())
+        except Undelivered as problem:
+            logger.warning("Slack did not take an answer: %s", problem.detail)
+        finally:
+            super().close()
+
+
+def from_slack(
+    view: Callable[[HttpRequest, Form], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    @login_not_required
+    @csrf_exempt
+    @require_POST
+    @functools.wraps(view)
+    def verified(request: HttpRequest) -> HttpResponse:
+        try:
+            return view(request, _verified_form(request))
+        except Refusal as refusal:
+            return JsonResponse(
+                {"code": refusal.code, "detail": refusal.detail}, status=refusal.status
+            )
+
+    return verified
+
+
+@from_slack
+def command(request: HttpRequest, form: Form) -> HttpResponse:
+    if form.get("ssl_check"):
+        return HttpResponse()
+    text = form.get("text", "").replace("\0", "")
+    for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
+        text = text.replace(entity, character)
+
+    def work() -> Message:
+        return run_command(_caller(request, form.get("user_id", "")), text) | PRIVATE
+
+    if verb_of(text) in SLOW:
+        return Acknowledgement(work, form.get("response_url", ""))
+    return JsonResponse(_told(work))
+
+
+@from_slack
+def interaction(request: HttpRequest, form: Form) -> HttpResponse:
+    try:
+        payload: Any = json.loads(form["payload"])
+        if payload["type"] != "block_actions":
+            return HttpResponse()
+        action = payload["actions"][0]["action_id"]
+        # Slack reports a click on a link as well.
+        if action not in (blocks.APPROVE, blocks.REJECT):
+            return HttpResponse()
+        value, user = str(payload["actions"][0]["value"]), str(payload["user"]["id"])
+        response_url = str(payload["response_url"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise BadInput("This is not an interaction as Slack sends them.") from None
+    return Acknowledgement(
+        lambda: press_button(_caller(request, user), action, value) | {"replace_original": True},
+        response_url,
+    )
+
+
+def _verified_form(request: HttpRequest) -> Form:
+    if not settings.REFLOAT_SLACK_SIGNING_SECRET:
+        raise NotFound("Slack is not set up here. Set REFLOAT_SLACK_SIGNING_SECRET.")
+    body = read_body(request, JSON_LIMIT)
+    signature = request.headers.get("X-Slack-Signature", "")
+    verify(
+        secret=settings.REFLOAT_SLACK_SIGNING_SECRET,
+        body=body,
+        timestamp=request.headers.get("X-Slack-Request-Timestamp", ""),
+        signature=signature,
+        now=time.time(),
+    )
+    if seen_before("slack request", signature.encode()):
+        raise Unverified("This request was received before.", code="replayed")
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+def _caller(request: HttpRequest, user_id: str) -> Caller:
+    address = client_address(request)
+    return caller_for_chat(provider="slack", external_id=user_id, via="(slack)", address=address)
+
+
+def _told(work: Callable[[], Message]) -> Message:
+    """Slack shows no error's body, so a refusal is a message that only its asker sees."""
+    try:
+        return work()
+    except (Refusal, KeyProblem) as refusal:
+        text = str(refusal)
+    except KubeError as error:
+        text = redact(str(error))
+    except Exception:
+        logger.exception("A Slack request failed")
+        text = "Refloat failed; its log has the cause."
+    return blocks.note(text) | PRIVATE
