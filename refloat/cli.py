@@ -22,10 +22,11 @@ COMMANDS = {
     "Administer": {
         "cluster": "Add, list and remove clusters.",
         "user": "Manage local accounts.",
+        "grant": "Give, list and revoke grants.",
         "token": "Print a new API token for a user.",
         "audit": "Verify and export the audit trail.",
         "notify": "Choose where notifications go.",
-        "keys": "Generate keys, and rotate the encryption key.",
+        "key": "Generate keys, and rotate the encryption key.",
         "backup": "Write Refloat's data to a file.",
         "restore": "Load a backup into an empty database.",
     },
@@ -134,12 +135,11 @@ def _explain(error: Exception) -> str | None:
     if not apps.ready:
         return None
     from access.refusals import Refusal
-    from audit.keys import KeyProblem
     from releases.kube.client import KubeError
 
     if isinstance(error, DatabaseError):
         return f"The database cannot be used: {' '.join(str(error).split())}"
-    return str(error) if isinstance(error, Refusal | KeyProblem | KubeError) else None
+    return str(error) if isinstance(error, Refusal | KubeError) else None
 
 
 def _fail(message: str, status: int) -> NoReturn:

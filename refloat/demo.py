@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import secrets
 import signal
 import subprocess
 import tempfile
@@ -100,21 +99,14 @@ def _isolate(folder: Path) -> None:
 def _set_up_refloat() -> dict[str, str]:
     """Creates the users and mirrors the cluster, so that the first page is already full."""
     django.setup()
-    from django.contrib.auth.models import User
     from django.db import connections
-    from releases.clusters import add_cluster
-    from releases.mirror.refresh import sync_cluster
 
-    from access.grants import give_grant
-    from access.roles import Role
+    from access.accounts import demo_accounts
     from audit.trail import SYSTEM
     from refloat.database import migrate
 
     migrate()
-    passwords = {role: secrets.token_hex(8) for role in ROLES}
-    for role, password in passwords.items():
-        user = User.objects.create_user(role, password=password)
-        give_grant(actor=SYSTEM, user=user, role=Role(role))
+    passwords = dict(demo_accounts())
     sync_cluster(add_cluster(actor=SYSTEM))
     connections.close_all()
     return passwords

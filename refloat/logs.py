@@ -20,7 +20,6 @@ _HARMLESS = {
     "django.core.exceptions.ImproperlyConfigured",
     "django.db.utils.OperationalError",
     "kombu.exceptions.OperationalError",
-    "audit.keys.KeyProblem",
 }
 
 

@@ -8,9 +8,9 @@ from django.utils import timezone
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
-from releases.models import Cluster, Health, Release
 
 from recovery.models import Freeze, Plan, State
+from releases.models import Cluster, Health, Release
 
 _RECOVERY_BUCKETS = (60, 300, 900, 1800, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
 

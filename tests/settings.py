@@ -28,6 +28,11 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["TEST"] = {"NAME": os.path.join(_folder, "test.sqlite3")}
     DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 
+REFLOAT_SIGNING_KEY = "s" * 32
+REFLOAT_ENCRYPTION_KEYS = ["e" * 32]
+REFLOAT_AUDIT_CHECKPOINT = ""
+REFLOAT_PAGE_RATE_LIMIT = REFLOAT_SIGNIN_RATE_LIMIT = 0
+
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 CELERY_BROKER_URL = "memory://local"

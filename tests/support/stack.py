@@ -25,7 +25,9 @@ PATIENCE = 180
 DEFAULTS = {
     "REFLOAT_STUCK_AFTER": str(STUCK_AFTER),
     "REFLOAT_WEB_PROCESSES": "1",
-    "REFLOAT_API_RATE_LIMIT": "1000000",
+    "REFLOAT_API_RATE_LIMIT": "0",
+    "REFLOAT_PAGE_RATE_LIMIT": "0",
+    "REFLOAT_SIGNIN_RATE_LIMIT": "0",
 }
 
 # Runs each line of JSON that it is sent as Python, and answers with that code's `result`.

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
-from releases.models import Cluster
 
 from audit import keys
 from audit.models import Entry
 from audit.trail import COMMAND_LINE
 from refloat.backup.saving import save_backup
+from releases.models import Cluster
 
 
 class Command(BaseCommand):

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.management import BaseCommand
 from django.db import connections
 
+from access.accounts import first_admin_link
 from refloat.database import migrate
 from refloat.logs import log_uncaught_errors
 from refloat.processes.address import Address
@@ -28,11 +29,11 @@ class Command(BaseCommand):
 
     def handle(self, *, bind: str, **_: Any) -> None:
         bound = Address.parse(bind).claim()
-        url = Address.of(bound).url
-        settings.REFLOAT_PUBLIC_URL = getattr(settings, "REFLOAT_PUBLIC_URL", "") or url
+        _answer_at(Address(Address.parse(bind).host, Address.of(bound).port))
         migrate()
         self.stdout.write(f"Refloat is at {settings.REFLOAT_PUBLIC_URL}")
         self.stdout.write(f"Its data is in {settings.DATA_DIR}")
+        self.stdout.write(_how_to_sign_in())
         self.stdout.flush()
         connections.close_all()
         log_uncaught_errors()
@@ -60,3 +61,16 @@ class Command(BaseCommand):
             run_worker()
 
         supervisor.run(mirror=mirror, web=web, worker=worker)
+
+
+def _answer_at(address: Address) -> None:
+    """The address that the user chose to bind needs no further setting."""
+    settings.ALLOWED_HOSTS.append(address.url.removeprefix("http://").rpartition(":")[0])
+    settings.REFLOAT_PUBLIC_URL = settings.REFLOAT_PUBLIC_URL or address.url
+
+
+def _how_to_sign_in() -> str:
+    if first := first_admin_link():
+        name, link = first
+        return f"To sign in as {name}, choose a password here (the link works once):\n  {link}"
+    return "Sign in with your account. `refloat user password NAME` replaces a lost password."
