@@ -157,7 +157,7 @@ class App:
     # Objects. A kind is named as for kubectl: "deployment", "pvc", "widgets.example.com".
 
     def kubectl(self, *arguments: str, stdin: str | None = None, fails: bool = False) -> str:
-        command = [programs.kubectl(), "-n", self.namespace, *arguments]
+        command: list[str | Path] = [programs.kubectl(), "-n", self.namespace, *arguments]
         return self._run(command, fails=fails, stdin=stdin)
 
     def path(self, kind: str, name: str | None = None, *, namespace: str | None = None) -> str:

@@ -134,6 +134,8 @@ class ControlPlane(Cluster):
     def _spawn(self, name: str, *command: str | Path) -> None:
         # None of the user's environment: ETCD_* would override flags, a proxy divert webhooks.
         env = {"PATH": os.defpath, "GOGC": "200"}
+        if name in self.children:
+            raise SandboxError(f"The sandbox's {name} is already running.")
         self.children[name] = Child(command, log=self.folder / f"{name}.log", env=env)
 
     def _await(self, what: str, probe: Callable[[], object]) -> None:
@@ -153,18 +155,18 @@ def control_plane(
     programs.etcd()
     programs.server("kube-apiserver", version)
     folder = folder.absolute()
-    _claim(folder)
-    plane = ControlPlane(folder, version=version, name=name, api_server_flags=api_server_flags)
-    try:
-        plane.start_etcd()
-        plane.start_api_server()
-        plane.start_controllers()
-        if node:
-            plane.start_node()
-        yield plane
-    finally:
-        plane.stop()
-        shutil.rmtree(folder / "etcd", ignore_errors=True)
+    with _claimed(folder):
+        plane = ControlPlane(folder, version=version, name=name, api_server_flags=api_server_flags)
+        try:
+            plane.start_etcd()
+            plane.start_api_server()
+            plane.start_controllers()
+            if node:
+                plane.start_node()
+            yield plane
+        finally:
+            plane.stop()
+            shutil.rmtree(folder / "etcd", ignore_errors=True)
 
 
 @contextmanager
@@ -192,13 +194,21 @@ def sandbox(folder: Path, *, name: str = "sandbox") -> Iterator[Cluster]:
         yield cluster
 
 
-def _claim(folder: Path) -> None:
-    """A start overwrites `kubeconfig` and `etcd`, so the folder must be empty or a sandbox's."""
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """A start overwrites files, so the folder must be empty or that of a stopped sandbox."""
+    import fcntl  # absent on Windows, which has to get as far as saying so
+
     mark = folder / ".sandbox"
     if folder.exists() and not mark.exists() and (folder.is_file() or any(folder.iterdir())):
         raise SandboxError(f"{folder} holds other files. Give the sandbox a new or empty folder.")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    mark.touch()
+    with mark.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SandboxError(f"A sandbox is already running in {folder}.") from None
+        yield
 
 
 def _node(cluster: Cluster, folder: Path) -> Child:

@@ -19,7 +19,7 @@ from refloat.sandbox.app import App, Helm
 from refloat.sandbox.cluster import Cluster
 from releases.kube.config import connect
 
-CLUSTER_FIXTURES = {"sandbox", "old_sandbox", "own_sandbox"}
+CLUSTER_FIXTURES = {"sandbox", "old_sandbox", "own_sandbox", "new_namespace"}
 KEEPER = pytest.StashKey[str]()
 
 

@@ -1,5 +1,7 @@
 """The node's own objects: the Node, its heartbeat and its storage classes."""
 
+import os
+import socket
 from datetime import UTC, datetime, timedelta
 
 from refloat.sandbox.api import Api, Object
@@ -43,7 +45,8 @@ def register(api: Api, log_port: int) -> None:
 
 def beat(api: Api) -> None:
     time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    spec = {"holderIdentity": NAME, "leaseDurationSeconds": 40, "renewTime": time}
+    holder = f"{socket.gethostname()}/{os.getpid()}"
+    spec = {"holderIdentity": holder, "leaseDurationSeconds": 40, "renewTime": time}
     if api.find(f"{LEASES}/{NAME}"):
         api.request("PATCH", f"{LEASES}/{NAME}", {"spec": spec})
     else:
@@ -54,6 +57,9 @@ def is_alive(api: Api) -> bool:
     lease = api.find(f"{LEASES}/{NAME}")
     if not lease:
         return False
+    host, _, pid = lease["spec"]["holderIdentity"].partition("/")
+    if host == socket.gethostname() and not _exists(int(pid)):
+        return False  # a run that ended a moment ago has left a fresh lease
     return datetime.now(UTC) - datetime.fromisoformat(lease["spec"]["renewTime"]) < 3 * HEARTBEAT
 
 
@@ -66,6 +72,14 @@ def require_no_real_node(api: Api) -> None:
             "will not use it. Name a throwaway control plane with no nodes: the sandbox brings a "
             "simulated one. See docs/development.md."
         )
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 def _storage_class(api: Api, name: str, *, default: bool) -> None:
