@@ -104,6 +104,8 @@ def _set_up_refloat() -> dict[str, str]:
     from access.accounts import demo_accounts
     from audit.trail import SYSTEM
     from refloat.database import migrate
+    from releases.clusters import add_cluster
+    from releases.mirror.refresh import sync_cluster
 
     migrate()
     passwords = dict(demo_accounts())

@@ -41,9 +41,8 @@ class Command(BaseCommand):
 
         # Each imports its own code after the fork: side by side, and into its own memory alone.
         def mirror() -> None:
-            from releases.clusters import adopt_default_cluster
-
             from refloat.processes.mirror import run_mirror
+            from releases.clusters import adopt_default_cluster
 
             bound.close()
             adopt_default_cluster()

@@ -1,0 +1,148 @@
+import gzip
+import json
+import shutil
+import stat
+
+import pytest
+
+from tests.support.stack import Stack
+
+pytestmark = pytest.mark.slow
+
+FILL = """
+from datetime import timedelta
+from django.utils import timezone
+from audit.keyring import seal
+from recovery.models import Backup, Plan
+from releases.models import Cluster, Release
+
+cluster = Cluster.objects.create(name="east", namespaces=["shop"])
+Release.objects.create(cluster=cluster, namespace="shop", name="app", health="failed")
+plan = Plan.objects.create(
+    cluster="east", namespace="shop", name="app", state=state, reason="Ünïcode\\r\\n",
+    choices={"actions": {"a": None}}, script=seal(b"{}"), expires_at=timezone.now(),
+)
+Backup.objects.create(plan=plan, uid="1", payload=seal(b"canary-in-a-secret"))
+"""
+
+CONTENTS = """
+from django.apps import apps
+from refloat.backup.tables import tables_of
+
+result = {
+    label: [
+        [bytes(v).hex() if isinstance(v, bytes | memoryview) else v for v in row]
+        for row in table._base_manager.order_by("pk").values_list()
+    ]
+    for label, table in tables_of(apps).items()
+}
+"""
+
+UNSEALED = """
+from audit.keyring import unseal
+from recovery.models import Backup
+
+result = unseal(Backup.objects.get().payload).decode()
+"""
+
+
+def filled(stack, state="succeeded"):
+    stack.user("approver")
+    stack.shell(FILL, state=state)
+    return stack
+
+
+def apart_from_the_trail(stack):
+    return {
+        k: v for k, v in stack.shell(CONTENTS).items() if k not in ("audit.entry", "audit.head")
+    }
+
+
+def refusal(stack, *arguments):
+    done = stack.run(*arguments, check=False)
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def rewritten(backup, change):
+    lines = [json.loads(line) for line in gzip.decompress(backup.read_bytes()).splitlines()]
+    change(lines)
+    other = backup.with_name("rewritten")
+    other.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+    return other
+
+
+def test_data_moves_from_sqlite_to_postgresql_and_back_unchanged(new_stack, tmp_path):
+    source = filled(new_stack())
+    expected = apart_from_the_trail(source)
+    for number, production in enumerate([True, False]):
+        backup = tmp_path / f"backup-{number}"
+        source.run("backup", backup, "--with-keys")
+        assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+        source = new_stack(production=production)
+        if production:
+            source.run("migrate")
+        source.run("restore", backup)
+
+        assert apart_from_the_trail(source) == expected
+        assert source.shell(UNSEALED) == "canary-in-a-secret"
+        source.run("audit", "verify")
+        # New rows must get new numbers.
+        source.user("viewer")
+        expected = apart_from_the_trail(source)
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    """A stack with a running plan, and its backup without keys."""
+    stack = Stack(tmp_path_factory.mktemp("original"))
+    filled(stack, state="running").run("backup", "backup")
+    yield stack
+    stack.close()
+
+
+def with_keys_of(original, stack):
+    stack.data_dir.mkdir(exist_ok=True)
+    shutil.copy(original.data_dir / "keys.json", stack.data_dir)
+    return stack
+
+
+def test_a_backup_holds_no_secret_and_needs_its_keys(original, new_stack):
+    backup = original.folder / "backup"
+    text = gzip.decompress(backup.read_bytes()).decode()
+    keys = json.loads((original.data_dir / "keys.json").read_text())
+    assert not any(each in text for each in ["canary", keys["signing"], *keys["encryption"]])
+    assert "needs the keys" in refusal(new_stack(), "restore", backup)
+
+
+def test_nothing_is_overwritten(original, new_stack):
+    assert "holds data" in refusal(original, "restore", "backup")
+    assert "exists" in refusal(original, "backup", "backup")
+    assert "holds nothing" in refusal(new_stack(), "backup", "backup")
+
+
+def test_a_damaged_backup_loads_nothing_and_a_whole_one_resumes_no_plan(original, new_stack):
+    backup, stack = original.folder / "backup", with_keys_of(original, new_stack())
+    (cut := stack.folder / "cut").write_bytes(backup.read_bytes()[:-30])
+    assert "not a whole backup" in refusal(stack, "restore", cut)
+    assert "not a whole backup" in refusal(stack, "restore", rewritten(backup, list.pop))
+
+    stack.run("restore", backup)
+    states = "from recovery.models import Plan; result = [p.state for p in Plan.objects.all()]"
+    assert stack.shell(states) == ["failed"]
+
+
+def test_an_older_versions_backup_is_migrated_and_a_newer_ones_refused(original, new_stack):
+    backup, stack = original.folder / "backup", with_keys_of(original, new_stack())
+
+    def written_at(migration):
+        def change(lines):
+            lines[0]["migrations"] = [*(dict(lines[0]["migrations"]) | {"auth": migration}).items()]
+
+        return rewritten(backup, change)
+
+    assert "newer Refloat" in refusal(stack, "restore", written_at("9999_future"))
+    stack.run("restore", written_at("0011_update_proxy_permissions"))
+    stack.run("migrate", "--check")
+    assert stack.shell(UNSEALED) == "canary-in-a-secret"
