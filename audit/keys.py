@@ -111,7 +111,7 @@ def _checked(signing: str, encryption: list[str]) -> Keys:
     if len(keys) < 2 or any(not isinstance(k, str) or len(k) < SHORTEST_KEY for k in keys):
         raise KeyProblem(
             f"{source()} must hold a signing key and an encryption key, each of at least "
-            f"{SHORTEST_KEY} characters. `refloat key generate` prints a new pair."
+            f"{SHORTEST_KEY} characters. `openssl rand -base64 32` makes one."
         )
     return Keys(signing, tuple(encryption))
 

@@ -1,6 +1,7 @@
 from typing import Any, NoReturn
 
 from django.db import models
+from django.utils import timezone
 
 
 class AppendOnlyError(Exception):
@@ -78,6 +79,7 @@ class KeyInUse(models.Model):
     """The fingerprint of a key that this database's contents may need."""
 
     key_id = models.CharField(max_length=16, primary_key=True)
+    since = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return self.key_id

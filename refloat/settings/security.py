@@ -81,14 +81,10 @@ if _public.hostname:
 # Addresses or networks of the proxies whose X-Forwarded-For is believed, separated by commas.
 REFLOAT_TRUSTED_PROXIES = _networks("REFLOAT_TRUSTED_PROXIES")
 
-# Probes come straight to the pod: by its address, and without TLS.
-REFLOAT_PROBE_PATHS = ("/healthz", "/readyz", "/metrics")
-
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = _public.netloc
-    SECURE_REDIRECT_EXEMPT = [f"^{path[1:]}$" for path in REFLOAT_PROBE_PATHS]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True

@@ -31,10 +31,8 @@ class GateMiddleware:
         self.with_slash_redirects = CommonMiddleware(get_response)
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if request.path in settings.REFLOAT_PROBE_PATHS:
-            response = self.get_response(request)
-        elif refusal := _refusal_of(request):
-            response = plain_refusal(request, refusal)
+        if refusal := _refusal_of(request):
+            response: HttpResponseBase = plain_refusal(request, refusal)
         else:
             response = self.with_slash_redirects(request)  # type: ignore[assignment]
         if not response.has_header("Cache-Control"):

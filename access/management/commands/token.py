@@ -15,7 +15,6 @@ from audit.trail import COMMAND_LINE
 
 class Command(BaseCommand):
     help = "Create a user if need be, grant a role, and print a new API token."
-    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("user", metavar="USER")

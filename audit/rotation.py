@@ -1,0 +1,97 @@
+"""Changing the encryption key. Every value stays readable wherever this is interrupted."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from django.db import models, transaction
+from django.db.models.functions import Substr
+from django.utils import timezone
+
+from audit.fields import sealed_columns
+from audit.keyring import HEADER_BYTES, header_of, seal, unseal
+from audit.keys import (
+    KeyProblem,
+    check_keys,
+    current_keys,
+    from_environment,
+    key_file,
+    key_id,
+    new_key,
+)
+from audit.models import KeyInUse
+from audit.private_files import locked, write_private
+from audit.trail import Actor, record
+
+# Longer than any process holds an encrypted value before storing it.
+SETTLING = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Progress:
+    changed: int
+    unreadable: int
+
+
+def rotate_key(*, actor: Actor) -> Progress:
+    """Encrypts everything with a new key, and keeps the old ones."""
+    check_keys()
+    if not from_environment():
+        with locked(key_file()):
+            keys = current_keys()
+            rotated = replace(keys, encryption=(new_key(), *keys.encryption))
+            write_private(key_file(), rotated.to_json())
+        check_keys()
+    elif len(current_keys().encryption) == 1:
+        raise KeyProblem(
+            "The keys come from the environment. Put a new key in front of the old one in "
+            "REFLOAT_ENCRYPTION_KEYS, restart every process, and run this again."
+        )
+    record(actor=actor, action="key.rotated", detail={"key": key_id(current_keys().encryption[0])})
+    return _encrypt_again()
+
+
+def retire_old_keys(*, actor: Actor, now: bool = False) -> list[str]:
+    """Forgets all but the newest encryption key, once nothing needs them. Returns their ids."""
+    check_keys()
+    newest, *old = current_keys().encryption
+    if not old:
+        return []
+    settled = KeyInUse.objects.get(pk=key_id(newest)).since + SETTLING
+    if not now and timezone.now() < settled:
+        raise KeyProblem(
+            f"A running process may still be storing data under the old key. Run this after "
+            f"{settled:%H:%M:%S} UTC, or stop Refloat and add --now."
+        )
+    _encrypt_again()
+    retired = [key_id(secret) for secret in old]
+    with transaction.atomic():
+        KeyInUse.objects.filter(pk__in=retired).delete()
+        record(actor=actor, action="key.retired", detail={"keys": retired})
+    if not from_environment():
+        with locked(key_file()):
+            keys = current_keys()
+            kept = tuple(secret for secret in keys.encryption if secret not in old)
+            write_private(key_file(), replace(keys, encryption=kept).to_json())
+    return retired
+
+
+def _encrypt_again() -> Progress:
+    newest = header_of(current_keys().encryption[0])
+    changed = unreadable = 0
+    for model, column in sealed_columns():
+        rows = model._base_manager
+        header = Substr(column, 1, HEADER_BYTES, output_field=models.BinaryField())
+        for pk in list(
+            rows.alias(header=header).exclude(header=newest).values_list("pk", flat=True)
+        ):
+            before = rows.filter(pk=pk).values_list(column, flat=True).first()
+            if not before:
+                continue
+            try:
+                after = seal(unseal(before))
+            except KeyProblem:
+                unreadable += 1
+                continue
+            # Conditional, so that a value written meanwhile is not put back.
+            changed += rows.filter(pk=pk, **{column: before}).update(**{column: after})
+    return Progress(changed, unreadable)
