@@ -23,8 +23,9 @@ def changed_by_attempt(scene: Scene) -> list[tuple[Resource, bool]]:
 def already_applied(scene: Scene) -> tuple[str, ...]:
     if scene.story.attempt is None:
         return ()
+    home = scene.story.namespace
     return tuple(
-        f"{describe(resource.identity, scene.story.namespace)} was {'created' if new else 'updated'}."
+        f"{describe(resource.identity, home)} was {'created' if new else 'updated'}."
         for resource, new in changed_by_attempt(scene)
         if resource.verdict == Verdict.IN_SYNC
     )

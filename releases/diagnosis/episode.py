@@ -8,13 +8,15 @@ from datetime import timedelta
 from releases.compare.masking import redact
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.messages import Finding, one_line, read_message
-from releases.helm.history import RECOVERY_PREFIX
+from releases.helm import history
 from releases.helm.record import Hook, Record
 
 # A failure this soon after a recovery is taken to be the same trouble coming back.
 RELAPSE_WITHIN = timedelta(hours=1)
 
-_FAILED = re.compile(rf'(?:(?:Upgrade|Rollback|Release) "[^"]*"|{RECOVERY_PREFIX}\d+) failed:? ?')
+_FAILED = re.compile(
+    rf'(?:(?:Upgrade|Rollback|Release|Install) "[^"]*"|{history.RECOVERY_PREFIX}\d+) failed:? ?'
+)
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,19 @@ class Complaint:
 
 def has_failed(record: Record) -> bool:
     """A failed rollback relabels the failure before it as superseded, but keeps its description."""
-    return record.status == "failed" or bool(_FAILED.match(record.description))
+    return record.status in ("failed", "superseded") and not _has_worked(record)
+
+
+def _has_worked(record: Record) -> bool:
+    return history.has_succeeded(record.status, record.description)
 
 
 def is_rollback(record: Record) -> bool:
-    return record.status == "pending-rollback" or record.description.startswith("Rollback ")
+    return record.status == "pending-rollback" or history.is_rollback(record.description)
 
 
 def is_recovery(record: Record) -> bool:
-    return record.description.startswith(RECOVERY_PREFIX)
+    return history.is_recovery(record.description)
 
 
 def operation_of(record: Record) -> str:
@@ -52,8 +58,7 @@ def episode_of(records: Sequence[Record], *, looping: bool) -> list[Record]:
     """The records since the last success. In a loop, a rollback that works is no success."""
     for index in reversed(range(len(records))):
         record = records[index]
-        worked = record.status in ("deployed", "superseded") and not has_failed(record)
-        if worked and not (looping and is_rollback(record)):
+        if _has_worked(record) and not (looping and is_rollback(record)):
             return list(records[index + 1 :])
     return list(records)
 

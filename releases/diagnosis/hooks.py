@@ -1,6 +1,5 @@
 """What is left of a hook that failed: its object, its pods' logs and its events."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -107,15 +106,9 @@ def _logs(scene: Scene, pod: Json, secrets: list[Json]) -> Iterator[Evidence]:
 def _tail(scene: Scene, path: str, container: Json) -> str:
     limits = {"tailLines": str(LOG_LINES), "limitBytes": str(LOG_BYTES)}
     try:
-        reply = scene.client.read(path, container=container["name"], **limits)
-    except KubeError:
-        return "(The log could not be read: its node did not answer.)"
-    if not reply.ok:
-        return f"(The log could not be read: {reply.message})"
-    # The client parses a log that is a single JSON object.
-    text = reply.body.get("message")
-    if len(reply.body) != 1 or not isinstance(text, str):
-        text = json.dumps(reply.body, ensure_ascii=False)
+        text = scene.client.text(path, container=container["name"], **limits) or ""
+    except KubeError as error:
+        return f"(The log could not be read: {error})"
     if len(text.encode(errors="replace")) >= LOG_BYTES:
         # Half a secret would not be recognised.
         text = f"{text.rpartition(chr(10))[0]}\n(The rest is cut off.)"

@@ -60,7 +60,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
         Code.IMMUTABLE_FIELD,
         [
             r"\bimmutable\b|may not (?:be )?change|may not be set to 'None'|pod updates may not",
-            r"(?:can ?not|can't|(?:should|must) not|not allowed to) (?:be )?(?:change|modif|update)",
+            r"(?:(?:can|should|must) ?not|can't|not allowed to) (?:be )?(?:change|modif|update)",
             r"updates? to .{1,300} (?:are|is) forbidden",
             r"can ?not be less than (?:previous|status)|only dynamically provisioned pvc can be",
         ],
@@ -104,7 +104,13 @@ _TABLE: list[tuple[Code, list[str]]] = [
             r"timeout waiting for|stalled resources",
         ],
     ),
-    (Code.INTERRUPTED, [r"unlocked from stale state|another operation .* in progress"]),
+    (
+        Code.INTERRUPTED,
+        [
+            r"unlocked from stale state|another operation .* in progress",
+            r"^(?:Preparing upgrade|Initial install underway|Deletion in progress)",
+        ],
+    ),
 ]
 
 PHRASES = [(code, re.compile(each, re.IGNORECASE)) for code, some in _TABLE for each in some]

@@ -45,7 +45,7 @@ def said_by_helm(complaint: Complaint) -> Evidence:
 
 
 def refusal_causes(scene: Scene, complaints: Sequence[Complaint]) -> list[Cause]:
-    """One cause a refused resource, with those that Helm never got to; then the other complaints."""
+    """One cause a refused resource, even one that Helm never got to; then the other complaints."""
     unexplained, causes = list(complaints), []
     for resource in scene.comparison.resources:
         if finding := _refusal_now(resource):

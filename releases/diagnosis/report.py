@@ -14,7 +14,7 @@ from releases.diagnosis.history import history_causes
 from releases.diagnosis.hooks import remains_of
 from releases.diagnosis.messages import Finding
 from releases.diagnosis.outages import outages_of
-from releases.diagnosis.records import readable_records
+from releases.diagnosis.records import newest_revisions, readable_records
 from releases.diagnosis.refusals import recorded_cause, refusal_causes
 from releases.diagnosis.scene import Scene, Story
 from releases.diagnosis.waiting import waiting_causes
@@ -27,7 +27,6 @@ __all__ = ["Cause", "Diagnosis", "Evidence", "diagnose", "recorded_causes"]
 # A loop repeats itself, so its newest revisions hold all its causes.
 REVISIONS_TO_READ = 30
 _HOOK_CODES = (Code.HOOK_FAILED, Code.HOOK_LEFT_BEHIND)
-_UNFINISHED = ("in_progress", "stuck")
 
 
 def diagnose(
@@ -78,11 +77,9 @@ def recorded_causes(release: Release) -> tuple[Cause, ...]:
 
 
 def _story_of(release: Release) -> Story:
-    revisions = list(release.history().order_by("-number")[:REVISIONS_TO_READ])
-    records = readable_records(reversed(revisions))
-    return Story(
-        release.name, release.namespace, release.storage_namespace, release.health, records
-    )
+    records = readable_records(newest_revisions(release, REVISIONS_TO_READ))
+    namespace = release.target_namespace or release.namespace
+    return Story(release.name, namespace, release.storage_namespace, release.health, records)
 
 
 def _causes(scene: Scene, release: Release) -> list[Cause]:
@@ -94,7 +91,7 @@ def _causes(scene: Scene, release: Release) -> list[Cause]:
     others = [it for it in complaints if it.finding.code not in (*_HOOK_CODES, Code.NOT_READY)]
     hooks = _hook_causes(scene, [it for it in complaints if it.finding.code in _HOOK_CODES])
     refusals = refusal_causes(scene, others)
-    waits = waiting_causes(scene, timeouts, waited=story.health in _UNFINISHED)
+    waits = waiting_causes(scene, timeouts, waited=story.unfinished)
     # What stopped the attempt leads; what would have stopped it next follows.
     if timeouts and timeouts[0] is complaints[0]:
         return [*course, *waits, *hooks, *refusals]
@@ -127,7 +124,7 @@ def _hook_causes(scene: Scene, complaints: Sequence[Complaint]) -> list[Cause]:
 def _interrupted_hook(scene: Scene) -> list[Cause]:
     """Helm stores no message for a hook of a rollback or an uninstall, nor when it is killed."""
     record = scene.story.records[-1]
-    hook = failed_hook(record) if scene.story.health in _UNFINISHED else None
+    hook = failed_hook(record) if scene.story.unfinished else None
     if hook is None:
         return []
     remains = remains_of(scene, record, hook)

@@ -8,6 +8,7 @@ from releases.compare.masking import redact_with
 from releases.compare.result import Comparison, Resource, Verdict
 from releases.compare.secrets import Secrets, secrets_of
 from releases.diagnosis.episode import Complaint, attempt_of, complaints_of, episode_of
+from releases.helm.history import UNFINISHED
 from releases.helm.record import Record
 from releases.kube.client import KubeClient
 from releases.kube.identity import Json
@@ -22,6 +23,10 @@ class Story:
     storage_namespace: str
     health: str
     records: Sequence[Record] = field(repr=False)
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self.records) and self.records[-1].status in UNFINISHED
 
     @cached_property
     def episode(self) -> list[Record]:

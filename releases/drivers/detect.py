@@ -2,7 +2,7 @@
 
 from django.conf import settings
 
-from releases.diagnosis.records import readable_records
+from releases.diagnosis.records import newest_revisions, readable_records
 from releases.drivers import fleet, flux, k3s, operators
 from releases.drivers.clues import Clues
 from releases.drivers.driver import Driver
@@ -21,15 +21,15 @@ def find_driver(release: Release) -> Driver | None:
 
 def find_drivers(release: Release) -> list[Driver]:
     client = release.cluster.connect()
-    revisions = list(release.history().order_by("-number")[:_REVISIONS_TO_READ])
+    revisions = newest_revisions(release, _REVISIONS_TO_READ)
     clues = Clues(
         client=client,
         discovery=Discovery(client),
         name=release.name,
-        namespace=release.namespace,
+        namespace=release.target_namespace or release.namespace,
         storage_namespace=release.storage_namespace,
-        records=readable_records(reversed(revisions)),
-        owners=[owner for each in revisions for owner in each.owner_references or ()],
+        records=readable_records(revisions),
+        owners=[owner for each in reversed(revisions) for owner in each.owner_references or ()],
         pause_annotations=settings.REFLOAT_PAUSE_ANNOTATIONS,
     )
     return [driver for kind in (flux, fleet, operators, k3s) if (driver := kind.find(clues))]

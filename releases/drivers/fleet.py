@@ -48,7 +48,7 @@ def _local_repo(clues: Clues, bundle: str) -> tuple[Json, Switch] | None:
         labelSelector=f"{GROUP}/bundle-namespace={LOCAL},{GROUP}/repo-name",
     ):
         release = (each.get("status") or {}).get("release", "").partition(":")[0]
-        if release != f"{clues.namespace}/{clues.name}":
+        if release != f"{clues.storage_namespace}/{clues.name}":
             continue
         name = each["metadata"]["labels"][f"{GROUP}/repo-name"]
         if name and (repo := clues.client.get(repos.path(LOCAL, name))):

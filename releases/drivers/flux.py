@@ -19,7 +19,7 @@ def find(clues: Clues) -> Driver | None:
     if marked is None:
         return None
     name = _label(marked.manifest, "name")
-    namespace = _label(marked.manifest, "namespace") or clues.namespace
+    namespace = _label(marked.manifest, "namespace") or clues.storage_namespace
     try:
         api = clues.discovery.preferred(GROUP, "HelmRelease")
         obj = clues.client.get(api.path(namespace, name)) if api else None
@@ -40,7 +40,7 @@ def find(clues: Clues) -> Driver | None:
 
 
 def _label(manifest: str, key: str) -> str:
-    pattern = rf"^ +{re.escape(GROUP)}/{key}: *[\"']?([a-z0-9][a-z0-9.-]*)[\"']? *$"
+    pattern = rf"^ +{re.escape(GROUP)}/{key}: *[\"']?([a-z0-9][a-z0-9.-]{{0,252}})[\"']? *$"
     found = re.search(pattern, manifest, re.MULTILINE) if GROUP in manifest else None
     return found[1] if found else ""
 

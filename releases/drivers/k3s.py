@@ -17,7 +17,7 @@ def find(clues: Clues) -> Driver | None:
         return None
     charts, complete = _namesakes(clues, api)
     # Of several that claim the release, one that still runs is the one that matters.
-    charts = sorted((it for it in charts if _target(it) == clues.namespace), key=_unmanaged)
+    charts = sorted((it for it in charts if _target(it) == clues.storage_namespace), key=_unmanaged)
     if charts:
         chart = charts[0]
         switch = annotation_switch(chart, api, UNMANAGED)
@@ -31,7 +31,7 @@ def _namesakes(clues: Clues, api: ApiResource) -> tuple[list[Json], bool]:
         selector = f"metadata.name={clues.name}"
         return list(clues.client.items(api.collection(), fieldSelector=selector)), True
     except KubeError:
-        places = sorted({clues.namespace, _USUAL_NAMESPACE})
+        places = sorted({clues.storage_namespace, _USUAL_NAMESPACE})
         replies = [clues.client.read(api.path(each, clues.name)) for each in places]
         return [it.body for it in replies if it.ok], all(it.status in (200, 404) for it in replies)
 

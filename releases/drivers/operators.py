@@ -100,9 +100,13 @@ def _has_sdk_label(clues: Clues) -> bool:
 
 def _live(clues: Clues, body: Json) -> Json | None:
     api, metadata = clues.discovery.find(body["apiVersion"], body["kind"]), body["metadata"]
-    if not api or not api.namespaced or metadata.get("namespace") not in (None, clues.namespace):
+    if (
+        not api
+        or not api.namespaced
+        or metadata.get("namespace") not in (None, clues.storage_namespace)
+    ):
         return None
-    return clues.client.get(api.path(clues.namespace, metadata.get("name", "")))
+    return clues.client.get(api.path(clues.storage_namespace, metadata.get("name", "")))
 
 
 def _scale_down(label: str) -> str:
