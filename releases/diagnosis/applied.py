@@ -1,20 +1,19 @@
 """What an unfinished attempt has already done to the cluster."""
 
 from releases.compare.result import Resource, Verdict
+from releases.diagnosis.documents import documents_of, identity_of
 from releases.diagnosis.scene import Scene
-from releases.helm.manifest import ManifestError, parse_manifest
-from releases.helm.record import Record
-from releases.kube.identity import Identity, Json, group_of
+from releases.kube.identity import Identity
 
 
 def changed_by_attempt(scene: Scene) -> list[tuple[Resource, bool]]:
     """The resources whose document differs from the last good one, and whether each is new."""
-    good = _documents(scene.comparison.subject.last_good, scene.story.namespace)
+    good = documents_of(scene.comparison.subject.last_good, scene.story.namespace)
     changed = []
     for resource in scene.comparison.resources:
         if resource.document and not resource.hidden and resource.verdict != Verdict.EXTRA:
             body = resource.document.body
-            before = good.get(_identity(body, scene.story.namespace))
+            before = good.get(identity_of(body, scene.story.namespace))
             if before != body:
                 changed.append((resource, before is None))
     return changed
@@ -34,21 +33,3 @@ def already_applied(scene: Scene) -> tuple[str, ...]:
 def describe(identity: Identity, home: str) -> str:
     elsewhere = identity.namespace not in ("", home)
     return f"{identity} in namespace {identity.namespace}" if elsewhere else str(identity)
-
-
-def _documents(record: Record | None, namespace: str) -> dict[Identity, Json]:
-    try:
-        documents = parse_manifest(record.manifest) if record else []
-    except ManifestError:
-        return {}
-    return {_identity(each.body, namespace): each.body for each in documents}
-
-
-def _identity(body: Json, namespace: str) -> Identity:
-    metadata = body.get("metadata") or {}
-    return Identity(
-        group_of(str(body.get("apiVersion"))),
-        str(body.get("kind")),
-        str(metadata.get("namespace") or namespace),
-        str(metadata.get("name")),
-    )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from releases.diagnosis.catalogue import LABELS, Code, listing, title_of
+from releases.diagnosis.documents import documents_of
 from releases.diagnosis.episode import (
     complaints_of,
     episode_of,
@@ -32,8 +33,9 @@ def summarise(
     if health == "unreadable" or not records:
         return Code.UNREADABLE.value, title_of(Code.UNREADABLE)
     if health == "blocked":
-        line = f"Its manifest names {listing(list(unserved)) or 'an API'}, which is not served"
-        return Code.REMOVED_API.value, one_line(f"{line}, so no upgrade can work", LONGEST)
+        apis = listing(list(unserved)) or "an API in its manifest"
+        line = f"No upgrade can work: the cluster does not serve {apis}"
+        return Code.REMOVED_API.value, one_line(line, LONGEST)
     episode = episode_of(records, looping=health == "looping")
     if health in ("in_progress", "stuck"):
         code, line = _unfinished(records[-1], stuck=health == "stuck")
@@ -67,11 +69,24 @@ def _failure(
     first, *others = [it.finding for it in complaints if it.records[-1] is attempt]
     alike = [it.subject for it in others if it.code == first.code and it.subject]
     line = _title(first) + (f" (also {listing(alike, 2)})" if alike else "")
+    if first.code == Code.NOT_READY and not first.name:
+        before = records[: len(records) - len(episode)][-1:]
+        suspects = listing(_changed_workloads(attempt, before[0] if before else None), 2)
+        line = f"Helm timed out, probably waiting for {suspects}" if suspects else line
     if count := len(others) - len(alike):
         line += f", and {count} more"
     if episode[-1] is not attempt and is_rollback(episode[-1]):
         line += ". The rollback failed too"
     return first.code, line
+
+
+def _changed_workloads(attempt: Record, good: Record | None) -> list[str]:
+    before = documents_of(good, attempt.namespace)
+    return [
+        str(identity)
+        for identity, body in documents_of(attempt, attempt.namespace).items()
+        if identity.group == "apps" and before.get(identity) != body
+    ]
 
 
 def _title(finding: Finding) -> str:
