@@ -21,6 +21,7 @@ from refloat.database import apply_migrations, schema_lock
 
 # Migrating fills this in, so it is no sign of data.
 _FINGERPRINTS = "audit.keyinuse"
+_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, ValidationError, IntegrityError)
 _NOT_A_BACKUP = "This is not a whole backup of Refloat's: it is damaged, cut short or another file."
 
 
@@ -28,7 +29,7 @@ def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
     """Returns the number of rows."""
     lines = _lines(source)
     try:
-        header = next(lines)
+        header = next(lines, {})
         if header["format"] != FORMAT:
             raise BadInput("This backup is in another format. Restore it with a newer Refloat.")
         with schema_lock():
@@ -39,8 +40,8 @@ def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
                 if new_keys:
                     _install(new_keys)
             apply_migrations()
-    except (LookupError, TypeError, ValueError, ValidationError, IntegrityError, StopIteration):
-        raise BadInput(_NOT_A_BACKUP) from None
+    except _SIGNS_OF_DAMAGE as error:
+        raise BadInput(_NOT_A_BACKUP) from error
     record(actor=actor, action="data.restored", detail={"backup_of": header["at"]})
     return rows
 

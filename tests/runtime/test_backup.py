@@ -136,13 +136,13 @@ def test_a_damaged_backup_loads_nothing_and_a_whole_one_resumes_no_plan(original
 def test_an_older_versions_backup_is_migrated_and_a_newer_ones_refused(original, new_stack):
     backup, stack = original.folder / "backup", with_keys_of(original, new_stack())
 
-    def written_at(migration):
-        def change(lines):
-            lines[0]["migrations"] = [*(dict(lines[0]["migrations"]) | {"auth": migration}).items()]
+    def newer(lines):
+        lines[0]["migrations"].append(["auth", "9999_future"])
 
-        return rewritten(backup, change)
+    def older(lines):
+        lines[0]["migrations"].remove(["sessions", "0001_initial"])
 
-    assert "newer Refloat" in refusal(stack, "restore", written_at("9999_future"))
-    stack.run("restore", written_at("0011_update_proxy_permissions"))
+    assert "newer Refloat" in refusal(stack, "restore", rewritten(backup, newer))
+    stack.run("restore", rewritten(backup, older))
     stack.run("migrate", "--check")
     assert stack.shell(UNSEALED) == "canary-in-a-secret"

@@ -16,8 +16,8 @@ from refloat.sandbox import programs
 from refloat.sandbox.processes import TETHER, Child, free_ports
 from refloat.sandbox.waiting import wait_for
 
-POSTGRES = "postgresql=17"
-VALKEY = "valkey-server"
+POSTGRES = "postgresql==17.10"
+VALKEY = "valkey-server==9.1.0"
 
 
 class Postgres:
