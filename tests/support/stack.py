@@ -287,6 +287,8 @@ class Stack:
 
 
 def _is_inherited(name):
+    if name == "PYTHONDONTWRITEBYTECODE":
+        return False  # compiling anew would double the time that each process takes to start
     return not name.startswith("REFLOAT_") or name.startswith("REFLOAT_SANDBOX")
 
 
