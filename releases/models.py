@@ -82,6 +82,11 @@ class Cluster(models.Model):
     def is_stale(self) -> bool:
         return self.synced_at is None or timezone.now() - self.synced_at > STALE_AFTER
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether a running mirror holds its lease."""
+        return self.lease_until is not None and self.lease_until >= timezone.now()
+
     def connect(self) -> KubeClient:
         """Raises KubeError if it is unreachable, or is no longer the cluster that was pinned."""
         pin = Pin(self.uid, self.fingerprint)
@@ -196,7 +201,7 @@ class Revision(models.Model):
     labels = models.JSONField(default=dict, blank=True)
     annotations = models.JSONField(default=dict, blank=True)
     owner_references = models.JSONField(default=list, blank=True)
-    # Empty if the record did not decode.
+    # The gzipped JSON, or no bytes if that did not decode; sealed either way.
     payload = SealedField()
 
     class Meta:
@@ -224,9 +229,9 @@ class Revision(models.Model):
 
     def record(self) -> Record:
         """Raises UnreadableRecord if it did not decode. Its manifest may still not parse."""
-        if not self.payload:
+        if not (packed := keyring.unseal(bytes(self.payload))):
             raise UnreadableRecord(self.problem)
-        return unpack(keyring.unseal(bytes(self.payload)))
+        return unpack(packed)
 
 
 class Candidate(models.Model):

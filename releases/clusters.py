@@ -1,0 +1,179 @@
+"""Adding and removing the clusters that Refloat follows."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+
+from access.refusals import BadInput, Conflict, NotFound
+from audit.trail import SYSTEM, Actor, record
+from releases.helm.storage import DRIVERS
+from releases.kube.client import KubeError
+from releases.kube.config import Access, default_access, fingerprint_of
+from releases.kube.kubeconfig import kubeconfig_paths
+from releases.mirror.pinning import Pin, pinned_client
+from releases.mirror.reach import advice_for
+from releases.models import Cluster, Revision
+
+logger = logging.getLogger(__name__)
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+def url_safe(context: str) -> str:
+    """`arn:aws:eks:…:cluster/prod` becomes `arn-aws-eks-…-cluster-prod`."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", context).strip("._-")[-200:].lstrip("._-")
+    return name or f"cluster-{hashlib.sha256(context.encode()).hexdigest()[:8]}"
+
+
+def add_cluster(
+    *,
+    actor: Actor,
+    name: str | None = None,
+    context: str | None = None,
+    kubeconfig: str | os.PathLike[str] | None = None,
+    in_cluster: bool = False,
+    namespaces: Iterable[str] = (),
+    storage_driver: str = "secret",
+) -> Cluster:
+    """Adding the same cluster again under its name changes its settings.
+
+    One that cannot be reached is added all the same, with `error` set, and pinned when it answers.
+    """
+    if in_cluster and (context or kubeconfig):
+        raise BadInput("Choose either the in-cluster account or a kubeconfig, not both.")
+    if storage_driver not in DRIVERS:
+        raise BadInput("The storage driver must be secret or configmap.")
+    namespaces = sorted(set(namespaces))
+    if bad := [each for each in namespaces if not _NAMESPACE.fullmatch(each)]:
+        raise BadInput(f"{bad[0]!r} is not a valid namespace name.")
+    if name is not None and not _NAME.fullmatch(name):
+        raise BadInput("A cluster's name has letters, digits, dots, dashes and underscores only.")
+    try:
+        given = Access(in_cluster=True) if in_cluster else None
+        access, default_name = _fixed(given or default_access(str(kubeconfig or ""), context))
+    except KubeError as error:
+        raise BadInput(str(error)) from None
+    name = name or default_name
+    cluster = Cluster.objects.filter(name=name).first() or Cluster(name=name)
+    if cluster.pk and cluster.storage_driver != storage_driver and cluster.releases.exists():
+        raise Conflict(
+            f"Cluster {name} is read through the {cluster.storage_driver} driver. To follow both "
+            "kinds of record, add it under a second name."
+        )
+    if cluster.namespaces != namespaces:
+        # What comes into view is no news.
+        cluster.first_synced_at = None
+    cluster.namespaces, cluster.storage_driver, cluster.adopted = namespaces, storage_driver, False
+    _introduce(cluster, access)
+    return _save(cluster, actor)
+
+
+def remove_cluster(*, actor: Actor, name: str) -> None:
+    """Forgets its releases. Plans and audit entries stay, and the cluster itself is not touched."""
+    cluster = Cluster.objects.filter(name=name).first()
+    if cluster is None:
+        raise NotFound(f"There is no cluster named {name}. `refloat cluster list` shows them.")
+    with transaction.atomic():
+        # Locks out the mirror, which would otherwise add rows between the deletes.
+        list(Cluster.objects.select_for_update().filter(pk=cluster.pk).values("pk"))
+        list(cluster.releases.select_for_update().values("pk"))
+        Revision.objects.filter(release__cluster=cluster).only("pk").delete()
+        cluster.delete()
+        record(actor=actor, action="cluster.removed", detail={"cluster": name})
+
+
+def adopt_default_cluster() -> Cluster | None:
+    """Follows the current context, until a person has added a cluster of their choice.
+
+    It asks the cluster nothing, so that a dead one cannot hold up the start.
+    """
+    if Cluster.objects.filter(adopted=False).exists():
+        return None
+    try:
+        access, name = _fixed(default_access())
+        fingerprint = fingerprint_of(access.resolve())
+    except KubeError as error:
+        logger.warning("No cluster to follow: %s", error)
+        return None
+    driver = "configmap" if os.environ.get("HELM_DRIVER", "").startswith("configmap") else "secret"
+    known = Cluster.objects.filter(name=name) or Cluster.objects.filter(fingerprint=fingerprint)
+    cluster = known.first() or Cluster(name=name, adopted=True, storage_driver=driver)
+    if cluster.pk and cluster.access == access:
+        return cluster
+    cluster.kubeconfig, cluster.context = access.kubeconfig, access.context
+    cluster.in_cluster = access.in_cluster
+    try:
+        return _save(cluster, SYSTEM)
+    except Conflict:
+        return Cluster.objects.filter(name=name).first()
+
+
+def default_cluster_problem() -> str:
+    """Why there is no cluster to adopt and what to do about it, or nothing if there is one."""
+    try:
+        fingerprint_of(default_access().resolve())
+    except KubeError as error:
+        return str(error)
+    return ""
+
+
+def _fixed(access: Access) -> tuple[Access, str]:
+    """Spelled out, so that another shell or a switch of context does not move it; and its name."""
+    context = access.resolve()
+    fingerprint_of(context)
+    if not access.in_cluster:
+        paths = os.pathsep.join(map(str, kubeconfig_paths(access.kubeconfig)))
+        access = replace(access, kubeconfig=paths, context=context.name)
+    return access, url_safe(context.name)
+
+
+def _introduce(cluster: Cluster, access: Access) -> None:
+    cluster.kubeconfig, cluster.context = access.kubeconfig, access.context
+    cluster.in_cluster, cluster.error = access.in_cluster, ""
+    try:
+        _, seen = pinned_client(cluster.name, access, Pin())
+    except KubeError as error:
+        cluster.error = advice_for(error)
+        return
+    if not Pin(cluster.uid, cluster.fingerprint).admits(seen):
+        raise Conflict(
+            f"The name {cluster.name} belongs to another cluster. Choose a different name, or "
+            f"run `refloat cluster remove {cluster.name}` first."
+        )
+    cluster.uid, cluster.fingerprint = seen.uid or cluster.uid, seen.fingerprint
+    same = Q(uid=cluster.uid) if cluster.uid else Q(fingerprint=cluster.fingerprint)
+    twins = Cluster.objects.filter(same, storage_driver=cluster.storage_driver)
+    for twin in twins.exclude(name=cluster.name):
+        # Two names for one release would let two plans run on it, under two sets of grants.
+        apart = twin.namespaces and cluster.namespaces
+        if not apart or set(twin.namespaces) & set(cluster.namespaces):
+            raise Conflict(
+                f"This cluster is already followed as {twin.name}. To change its settings, add "
+                "it again under that name."
+            )
+
+
+def _save(cluster: Cluster, actor: Actor) -> Cluster:
+    action = "cluster.changed" if cluster.pk else "cluster.added"
+    detail = {
+        "cluster": cluster.name,
+        "context": "in-cluster" if cluster.in_cluster else cluster.context,
+        "namespaces": cluster.namespaces,
+        "storage_driver": cluster.storage_driver,
+    }
+    try:
+        with transaction.atomic():
+            cluster.save()
+            if cluster.namespaces:
+                cluster.releases.exclude(namespace__in=cluster.namespaces).delete()
+            record(actor=actor, action=action, detail=detail)
+    except IntegrityError:
+        raise Conflict(f"Someone else has just added a cluster named {cluster.name}.") from None
+    return cluster

@@ -1,0 +1,119 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand
+from django.db.models import Count, Q
+
+from audit.trail import COMMAND_LINE
+from releases.clusters import add_cluster, remove_cluster
+from releases.helm.storage import DRIVERS
+from releases.kube.client import KubeError
+from releases.mirror.reach import advice_for, find_reach
+from releases.models import Cluster
+
+
+class Command(BaseCommand):
+    help = "Add, list and remove clusters. A running Refloat takes the change up by itself."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        add = actions.add_parser("add", help="follow a cluster, or change its settings")
+        add.add_argument("name", nargs="?", help="default: the context's name, made URL-safe")
+        add.add_argument("--name", dest="named", metavar="NAME", help="the same, as an option")
+        add.add_argument("--context", help="default: the current context")
+        add.add_argument("--kubeconfig", metavar="FILE", help="default: as kubectl")
+        add.add_argument("--in-cluster", action="store_true", help="use this pod's account")
+        add.add_argument(
+            "-n",
+            "--namespace",
+            action="append",
+            default=[],
+            metavar="NS",
+            help="follow only this namespace; repeat it, or separate several with commas",
+        )
+        add.add_argument(
+            "--driver",
+            "--storage-driver",
+            choices=DRIVERS,
+            default="secret",
+            help="where Helm stores its records, as in HELM_DRIVER (default: %(default)s)",
+        )
+        listing = actions.add_parser("list", help="show each cluster and how current it is")
+        listing.add_argument("-o", "--output", choices=("table", "json"), default="table")
+        remove = actions.add_parser("remove", help="forget a cluster; nothing in it is touched")
+        remove.add_argument("name")
+
+    def handle(self, *, action: str, **options: Any) -> None:
+        if action == "add":
+            self._add(options)
+        elif action == "remove":
+            remove_cluster(actor=COMMAND_LINE, name=options["name"])
+            self.stdout.write(f"Removed {options['name']}. Its plans and audit entries stay.")
+        else:
+            self._list(as_json=options["output"] == "json")
+
+    def _add(self, options: dict[str, Any]) -> None:
+        cluster = add_cluster(
+            actor=COMMAND_LINE,
+            name=options["name"] or options["named"],
+            context=options["context"],
+            kubeconfig=options["kubeconfig"],
+            in_cluster=options["in_cluster"],
+            namespaces=[it.strip() for each in options["namespace"] for it in each.split(",")],
+            storage_driver=options["driver"],
+        )
+        self.stdout.write(f"Following {cluster.name} ({_namespaces(cluster.namespaces)}).")
+        try:
+            warning = cluster.error or find_reach(cluster, cluster.connect()).warning
+        except KubeError as error:
+            warning = advice_for(error)
+        if warning:
+            self.stderr.write(f"Warning: {warning}")
+
+    def _list(self, *, as_json: bool) -> None:
+        count = Count("releases", filter=Q(releases__gone_at=None))
+        clusters = [
+            {
+                "name": each.name,
+                "context": "(in-cluster)" if each.in_cluster else each.context,
+                "namespaces": each.namespaces,
+                "driver": each.storage_driver,
+                "releases": each.count,
+                "state": _state(each),
+                "synced_at": each.synced_at and each.synced_at.isoformat(timespec="seconds"),
+                "problem": each.error or each.warning,
+            }
+            for each in Cluster.objects.annotate(count=count).order_by("name")
+        ]
+        if as_json:
+            self.stdout.write(json.dumps(clusters, indent=2))
+        elif not clusters:
+            self.stdout.write("No clusters. `refloat cluster add` follows the current context.")
+        else:
+            self._table(clusters)
+
+    def _table(self, clusters: list[dict[str, Any]]) -> None:
+        columns = ("name", "context", "namespaces", "driver", "releases", "state")
+        shown = [{**each, "namespaces": _namespaces(each["namespaces"])} for each in clusters]
+        rows = [[it.upper() for it in columns], *([str(it[c]) for c in columns] for it in shown)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            self.stdout.write("  ".join(map(str.ljust, row, widths)).rstrip())
+        for each in clusters:
+            if each["problem"]:
+                self.stdout.write(f"\n{each['name']}: {each['problem']}")
+
+
+def _namespaces(namespaces: list[str]) -> str:
+    return ", ".join(namespaces) or "all namespaces"
+
+
+def _state(cluster: Cluster) -> str:
+    if cluster.error:
+        return "cannot be read"
+    if not cluster.is_followed:
+        return "no mirror is running"
+    if cluster.backlog or cluster.is_stale:
+        return "catching up"
+    return "current"

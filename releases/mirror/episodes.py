@@ -1,0 +1,49 @@
+"""When trouble is news. A loop fails and rolls back for hours, and is one episode."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from urllib.parse import quote
+
+from audit.outbox.queue import enqueue
+from releases.helm.history import LOOP_WINDOW, Attempt, is_rollback
+from releases.models import Health, Release
+
+_HEADLINES: dict[str, str] = {
+    Health.LOOPING: "is failing in a loop",
+    Health.FAILED: "has failed",
+    Health.STUCK: "is stuck",
+    Health.BLOCKED: "cannot be upgraded",
+    Health.UNREADABLE: "cannot be read",
+}
+
+
+def opens_episode(
+    release: Release, successes: Iterable[Attempt], newest: Attempt | None, now: datetime
+) -> bool:
+    """Updates the episode from its new health and the revisions that newly succeeded."""
+    rested = release.calm_since is not None and now - release.calm_since > LOOP_WINDOW
+    if release.health == Health.HEALTHY and newest:
+        successes = [*successes, newest]
+    if rested or any(not is_rollback(each.description) for each in successes):
+        release.troubled_since = release.calm_since = None
+    if not release.is_troubled:
+        if release.troubled_since and release.health != Health.IN_PROGRESS:
+            release.calm_since = release.calm_since or now
+        return False
+    opens = release.troubled_since is None
+    release.troubled_since, release.calm_since = release.troubled_since or now, None
+    return opens
+
+
+def announce_trouble(release: Release) -> None:
+    enqueue(
+        event="release.trouble",
+        cluster=release.cluster.name,
+        namespace=release.namespace,
+        release=release.ref,
+        title=f"{release.ref} {_HEADLINES[release.health]}",
+        text=release.summary,
+        path=f"/releases/{quote(release.ref)}/",
+        dedupe_key=f"{release.ref} {release.troubled_since}",
+        data={"health": release.health, "revision": release.revision, "cause": release.cause},
+    )

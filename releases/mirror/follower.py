@@ -1,0 +1,198 @@
+"""Keeps one cluster's rows current, on threads of its own, so that it can delay no other."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+from django.db import Error as DatabaseError
+from django.db import connection
+
+from audit.keys import KeyProblem
+from releases.kube.client import KubeClient, KubeError
+from releases.mirror.backlog import Backlog
+from releases.mirror.listing import Task, Urgency, overdue, served_differently
+from releases.mirror.reach import advice_for, find_reach
+from releases.mirror.reconcile import Reconciler
+from releases.mirror.refresh import note_error, note_progress, note_server
+from releases.mirror.served import ServedApis
+from releases.mirror.watcher import POLL_SECONDS, Watcher
+from releases.models import Cluster
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.5
+CHECK_SECONDS = 5.0
+REACH_SECONDS = 60.0
+LONGEST_PAUSE = 8.0
+
+
+class Follower(threading.Thread):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(name=f"follow {cluster.name}", daemon=True)
+        self._cluster = cluster
+        self._stopping = threading.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            began = time.monotonic()
+            try:
+                self._cluster.refresh_from_db()
+                Session(self._cluster, self._cluster.connect()).run(self._stopping)
+            except Cluster.DoesNotExist:
+                return
+            except Exception as error:
+                # A connection that held for a while is simply made again.
+                if time.monotonic() - began > LONGEST_PAUSE and isinstance(error, _Broke):
+                    pause = 0.0
+                else:
+                    self._report(error.__cause__ if isinstance(error, _Broke) else error)
+                    pause = min(max(2 * pause, 0.5), LONGEST_PAUSE)
+            finally:
+                connection.close()
+
+    def _report(self, error: BaseException | None) -> None:
+        extra = {"cluster": self._cluster.name}
+        if isinstance(error, KubeError | KeyProblem):
+            advice = advice_for(error) if isinstance(error, KubeError) else str(error)
+            if advice != self._cluster.error:
+                logger.warning("Cannot follow the cluster: %s", advice, extra=extra)
+        else:
+            advice = f"The mirror failed with {type(error).__name__}. Its log has the details."
+            logger.error("The mirror failed", exc_info=error, extra=extra)
+        try:
+            if not self._stopping.is_set():
+                note_error(self._cluster, advice)
+        except DatabaseError:
+            logger.exception("Cannot record the mirror's error", extra=extra)
+
+
+class _Broke(Exception):
+    """One of a session's threads failed, with the error that is its cause."""
+
+
+class Session:
+    """Lasts while the connection and the credentials' reach stay the same."""
+
+    def __init__(self, cluster: Cluster, client: KubeClient) -> None:
+        self._cluster, self._client = cluster, client
+        self._reach = find_reach(cluster, client)
+        self._backlog = Backlog()
+        self._reconciler = Reconciler(cluster, client)
+        self._watchers = [
+            Watcher(cluster, client, namespace, self._backlog)
+            for namespace in self._reach.namespaces
+        ]
+        self._over = threading.Event()
+        self._failure: Exception | None = None
+        # Releases that could not be read, with the reason. They are tried again at each check.
+        self._postponed: dict[tuple[str, str], tuple[Task, str]] = {}
+
+    def run(self, stopping: threading.Event) -> None:
+        reader = self._start(self._read)
+        for watcher in self._watchers:
+            self._start(watcher.run)
+        try:
+            self._supervise(stopping)
+        finally:
+            self._over.set()
+            for watcher in self._watchers:
+                watcher.interrupt()
+            reader.join(CHECK_SECONDS)
+
+    def _start(self, work: Callable[[threading.Event], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                work(self._over)
+            except Exception as error:
+                self._failure = self._failure or error
+            finally:
+                connection.close()
+
+        thread = threading.Thread(target=guarded, name=f"read {self._cluster.name}", daemon=True)
+        thread.start()
+        return thread
+
+    def _supervise(self, stopping: threading.Event) -> None:
+        cluster = self._cluster
+        note_server(cluster, self._client)
+        self._backlog.add(overdue(cluster, all_waiting=True))
+        checked_at = reached_at = time.monotonic()
+        noted: tuple[int, bool, str] | None = None
+        while not stopping.wait(TICK_SECONDS):
+            if self._failure:
+                raise _Broke from self._failure
+            if checking := time.monotonic() - checked_at > CHECK_SECONDS:
+                if cluster.connect() is not self._client:
+                    return
+                self._check()
+                checked_at = time.monotonic()
+            if time.monotonic() - reached_at > REACH_SECONDS:
+                if self._reach.warning and find_reach(cluster, self._client) != self._reach:
+                    return
+                reached_at = time.monotonic()
+            self._backlog.add(overdue(cluster))
+            if all(watcher.listed for watcher in self._watchers):
+                behind = self._backlog.behind
+                progress = (behind, behind == 0, self._warning())
+                if checking or progress != noted:
+                    note_progress(cluster, backlog=behind, in_sync=not behind, warning=progress[2])
+                    noted = progress
+
+    def _check(self) -> None:
+        served = self._reconciler.served = ServedApis(self._client)
+        self._backlog.add(served_differently(self._cluster, served))
+        self._backlog.add(task for task, _ in list(self._postponed.values()))
+
+    def _warning(self) -> str:
+        warnings = [self._reach.warning]
+        if any(watcher.polling for watcher in self._watchers):
+            warnings.append(f"Refloat may not watch, so it polls every {POLL_SECONDS:.0f} seconds.")
+        if reasons := [reason for _, reason in list(self._postponed.values())]:
+            warnings.append(f"{len(reasons)} of the releases could not be read: {reasons[0]}.")
+        return " ".join(filter(None, warnings))
+
+    def _read(self, over: threading.Event) -> None:
+        with closing(self._reconciler):
+            idle_since = time.monotonic()
+            while not over.is_set():
+                if task := self._backlog.take(TICK_SECONDS):
+                    self._reconcile(task)
+                    idle_since = time.monotonic()
+                elif time.monotonic() - idle_since > CHECK_SECONDS:
+                    connection.close()
+
+    def _reconcile(self, task: Task) -> None:
+        key = (task.namespace, task.name)
+        if earlier := self._postponed.get(key):
+            task = replace(task, seen={**earlier[0].seen, **task.seen})
+        try:
+            rest = self._reconciler.reconcile(*key, task.seen, quiet=task.quiet)
+        except (KeyProblem, DatabaseError):
+            raise
+        except Exception as error:
+            if isinstance(error, KubeError) and error.status in (0, 401):
+                raise
+            if not earlier:
+                logger.exception("Cannot read a release", extra={"release": "/".join(key)})
+            self._postponed[key] = (replace(task, urgency=Urgency.LIVE), _reason(error))
+            return
+        self._postponed.pop(key, None)
+        if rest:
+            urgency = max(task.urgency, Urgency.TROUBLED)
+            self._backlog.add([replace(task, seen=dict(rest), urgency=urgency)])
+
+
+def _reason(error: Exception) -> str:
+    """Names no release: the warning is shown to all who have a grant in the cluster."""
+    if not isinstance(error, KubeError):
+        return "the mirror's log has the details"
+    if error.status == 403:
+        return "Refloat may list their records but not get them"
+    return f"the API server answered {error.status}"

@@ -1,0 +1,101 @@
+"""Lists records by metadata alone, and works out which releases differ from their rows."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from django.db.models import Q
+from django.utils import timezone
+
+from releases.helm.storage import OWNER_SELECTOR, Storage, split_object_name
+from releases.kube.client import KubeClient
+from releases.mirror.reconcile import GONE
+from releases.mirror.served import ServedApis
+from releases.models import Cluster, Release, Revision
+
+LISTING_PAGE = 2000
+
+
+class Urgency(IntEnum):
+    LIVE = 0
+    TROUBLED = 1
+    ONCE_FAILED = 2
+    ROUTINE = 3
+
+
+@dataclass(slots=True)
+class Task:
+    """A release to reconcile. With nothing `seen`, it is only judged again."""
+
+    namespace: str
+    name: str
+    seen: dict[int, str] = field(default_factory=dict)
+    urgency: Urgency = Urgency.ROUTINE
+    quiet: bool = False
+
+
+def list_records(client: KubeClient, storage: Storage, name: str = "") -> tuple[list[Task], str]:
+    """Every release with all its revisions, and the resourceVersion to watch from."""
+    tasks: dict[tuple[str, str], Task] = {}
+    newest: dict[tuple[str, str], tuple[int, str]] = {}
+    version = ""
+    for page in client.pages(
+        storage.collection_path,
+        metadata_only=True,
+        labelSelector=OWNER_SELECTOR + (f",name={name}" if name else ""),
+        limit=str(LISTING_PAGE),
+    ):
+        version = page["metadata"]["resourceVersion"]
+        for item in page.get("items") or ():
+            metadata = item["metadata"]
+            if not (split := split_object_name(metadata["name"])):
+                continue
+            key, number = (sys.intern(metadata["namespace"]), split[0]), split[1]
+            status = sys.intern((metadata.get("labels") or {}).get("status", ""))
+            task = tasks.get(key) or tasks.setdefault(key, Task(*key))
+            task.seen[number] = metadata["resourceVersion"]
+            if status == "failed":
+                task.urgency = Urgency.ONCE_FAILED
+            newest[key] = max(newest.get(key, (0, "")), (number, status))
+    for key, (_, status) in newest.items():
+        if status not in ("deployed", "uninstalled"):
+            tasks[key].urgency = Urgency.TROUBLED
+    return list(tasks.values()), version
+
+
+def differences(cluster: Cluster, namespace: str, listed: list[Task], name: str = "") -> list[Task]:
+    """Strikes from `listed` what the rows already hold, and adds what only they hold."""
+    tasks = {(task.namespace, task.name): task for task in listed}
+    rows = Revision.objects.filter(release__cluster=cluster, current=True, deleted_at=None)
+    if namespace:
+        rows = rows.filter(release__namespace=namespace)
+    if name:
+        rows = rows.filter(release__name=name)
+    columns = ("release__namespace", "release__name", "number", "resource_version")
+    for namespace_, name_, number, version in rows.values_list(*columns).iterator():
+        key = (namespace_, name_)
+        task = tasks.get(key) or tasks.setdefault(key, Task(*key, urgency=Urgency.ONCE_FAILED))
+        if task.seen.setdefault(number, GONE) == version:
+            del task.seen[number]
+    for task in tasks.values():
+        task.quiet = cluster.first_synced_at is None
+    return sorted((task for task in tasks.values() if task.seen), key=lambda task: task.urgency)
+
+
+def overdue(cluster: Cluster, *, all_waiting: bool = False) -> Iterator[Task]:
+    """Releases whose health time has changed. `all_waiting` allows for a changed setting."""
+    due = Q(reassess_at__lte=timezone.now())
+    if all_waiting:
+        due |= Q(health__in=("in_progress", "stuck"))
+    for key in Release.objects.filter(due, cluster=cluster).values_list("namespace", "name"):
+        yield Task(*key, urgency=Urgency.LIVE)
+
+
+def served_differently(cluster: Cluster, served: ServedApis) -> Iterator[Task]:
+    """Releases that name an API which has gone or come back."""
+    releases = Release.objects.filter(cluster=cluster, gone_at=None)
+    for apis, before in list(releases.values_list("apis", "unserved").distinct()):
+        if served.unserved(apis, before) != before:
+            affected = releases.filter(apis=apis, unserved=before).values_list("namespace", "name")
+            yield from (Task(*key, urgency=Urgency.TROUBLED) for key in affected)

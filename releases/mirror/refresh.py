@@ -1,0 +1,78 @@
+"""Reads a release, or a whole cluster, now. Safe beside a running mirror."""
+
+import re
+from contextlib import closing
+
+from django.utils import timezone
+
+from releases.helm.storage import Storage
+from releases.kube.client import KubeClient, KubeError
+from releases.mirror.listing import Task, differences, list_records, overdue, served_differently
+from releases.mirror.reach import advice_for, find_reach
+from releases.mirror.reading import storable
+from releases.mirror.reconcile import Reconciler
+from releases.models import Cluster, Release
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
+
+
+def refresh_release(*, cluster: Cluster, namespace: str, name: str) -> Release | None:
+    """None if the cluster stores no record of it. Raises KubeError if it cannot be read."""
+    if not _NAME.fullmatch(namespace) or not _NAME.fullmatch(name):
+        return None
+    if cluster.namespaces and namespace not in cluster.namespaces:
+        return None
+    client = cluster.connect()
+    cluster.refresh_from_db(fields=["first_synced_at"])
+    listed, _ = list_records(client, Storage(cluster.storage_driver, namespace), name)
+    tasks = differences(cluster, namespace, [each for each in listed if each.name == name], name)
+    with closing(Reconciler(cluster, client)) as reconciler:
+        quiet = cluster.first_synced_at is None
+        reconciler.reconcile_whole(namespace, name, tasks[0].seen if tasks else {}, quiet=quiet)
+    stored = Release.objects.filter(cluster=cluster, namespace=namespace, name=name, gone_at=None)
+    return stored.select_related("cluster").first()
+
+
+def sync_cluster(cluster: Cluster) -> None:
+    """One full pass. What keeps it from reading the cluster ends up in `cluster.error`."""
+    cluster.refresh_from_db()
+    try:
+        client = cluster.connect()
+        reach = find_reach(cluster, client)
+        note_server(cluster, client)
+        with closing(Reconciler(cluster, client)) as reconciler:
+            for namespace in reach.namespaces:
+                listed, _ = list_records(client, Storage(cluster.storage_driver, namespace))
+                _work_through(reconciler, differences(cluster, namespace, listed))
+            _work_through(reconciler, list(served_differently(cluster, reconciler.served)))
+            _work_through(reconciler, list(overdue(cluster, all_waiting=True)))
+    except KubeError as error:
+        note_error(cluster, advice_for(error))
+    else:
+        note_progress(cluster, backlog=0, in_sync=True, warning=reach.warning)
+
+
+def note_server(cluster: Cluster, client: KubeClient) -> None:
+    version = str(client.read("/version").body.get("gitVersion", ""))
+    _update(cluster, server=client.server, version=storable(version, 64))
+
+
+def note_progress(cluster: Cluster, *, backlog: int, in_sync: bool, warning: str) -> None:
+    now = timezone.now()
+    times = {"synced_at": now, "first_synced_at": cluster.first_synced_at or now} if in_sync else {}
+    _update(cluster, error="", warning=storable(warning, 2000), backlog=backlog, **times)
+
+
+def note_error(cluster: Cluster, advice: str) -> None:
+    _update(cluster, error=storable(advice, 2000), backlog=0)
+
+
+def _update(cluster: Cluster, **fields: object) -> None:
+    Cluster.objects.filter(pk=cluster.pk).update(**fields)
+    for name, value in fields.items():
+        setattr(cluster, name, value)
+
+
+def _work_through(reconciler: Reconciler, tasks: list[Task]) -> None:
+    for task in tasks:
+        reconciler.reconcile_whole(task.namespace, task.name, task.seen, quiet=task.quiet)
