@@ -39,7 +39,7 @@ COMMANDS = {
     },
 }
 # These choose their own data folder, or have none, so they start before any settings are read.
-STANDALONE = {"demo": "refloat.demo"}
+STANDALONE = {"demo": "refloat.demo", "benchmark": "refloat.benchmark.command"}
 PACKAGES = ("refloat", "recovery", "releases", "access", "audit")
 
 

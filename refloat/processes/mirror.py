@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from refloat.processes.health import serve_health
 from refloat.processes.stopping import leave, stop_on_signal
+from releases.mirror import runner
 
 log = logging.getLogger(__name__)
 
@@ -13,8 +14,6 @@ GRACE_SECONDS = 5
 
 
 def run_mirror(*, health: str = "") -> NoReturn:
-    from releases.mirror import runner
-
     stop = stop_on_signal()
     mirror = threading.Thread(target=runner.run_mirror, args=[stop], name="mirror", daemon=True)
     mirror.start()

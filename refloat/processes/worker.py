@@ -11,10 +11,12 @@ from celery.worker import state
 from django.conf import settings
 from django.core.management import call_command
 
+from audit.outbox.delivery import deliver_due
 from refloat.celery import app
 from refloat.processes.chores import Chore
 from refloat.processes.health import serve_health
 from refloat.processes.stopping import leave, stop_on_signal
+from releases.mirror.retention import apply_retention
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +27,10 @@ _HUNG_SECONDS = 300
 def run_worker(*, health: str = "") -> NoReturn:
     stop = stop_on_signal()
     sweeper = Chore(sweep, every=1, stop=stop)
+    courier = Chore(deliver_due, every=1, stop=stop)
     chores = [
         sweeper,
-        Chore(deliver_due, every=1, stop=stop),
+        courier,
         Chore(apply_retention, every=3600, after=60, stop=stop),
         Chore(clear_sessions, every=3600, after=90, stop=stop),
     ]
@@ -49,7 +52,7 @@ def run_worker(*, health: str = "") -> NoReturn:
     if state.active_requests:
         log.info("Waiting up to %d s for running plans.", GRACE_SECONDS)
     # A plan that outlasts the wait is resumed by the next worker when its lease runs out.
-    _wait_while(lambda: bool(state.active_requests) or chores[1].is_alive())
+    _wait_while(lambda: bool(state.active_requests) or courier.is_alive())
     leave(0)
 
 
@@ -67,15 +70,3 @@ def sweep() -> None:
     from recovery.execution.sweeper import sweep
 
     sweep()
-
-
-def deliver_due() -> None:
-    from audit.outbox.delivery import deliver_due
-
-    deliver_due()
-
-
-def apply_retention() -> None:
-    from releases.mirror.retention import apply_retention
-
-    apply_retention()

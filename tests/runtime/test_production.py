@@ -10,9 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from django.db import connection
 
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.processes import free_ports
+from releases.helm.record import Record
+from releases.helm.storage import Storage
 from tests.runtime.recovering import assert_recovered, propose, recover
 from tests.support.api import Api
 from tests.support.stack import ROOT, status_of
@@ -99,9 +102,12 @@ def test_processes_outlive_their_database_and_broker(new_stack, app4, postgres, 
 def test_fifty_pollers_a_sync_and_a_recovery_share_sqlite_without_an_error(new_stack, app4):
     stack = new_stack(namespaces=[app4.namespace], env={"REFLOAT_WEB_PROCESSES": 2})
     CASES["deployment-selector"](app4)
-    for number in range(100):
-        copy_release(app4, f"copy-{number}")
-    people = [Api(stack.url, stack.user("viewer").token)]
+    storage = Storage("secret", app4.namespace)
+    for raw in app4.records():
+        for number in range(100):
+            copy = Record(raw | {"name": f"copy-{number}"})
+            app4.api.request("POST", storage.collection_path, storage.body(copy))
+    people = [Api(stack.url, stack.token("viewer")) for _ in range(50)]
     stack.start("serve")
     done = threading.Event()
 

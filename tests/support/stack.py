@@ -331,10 +331,7 @@ def stack(sandbox, tmp_path_factory):
     shared = Stack(tmp_path_factory.mktemp("stack"), kubeconfig=sandbox.kubeconfig)
     try:
         shared.start("serve")
-        names = (
-            "from releases.models import Cluster; result = [c.name for c in Cluster.objects.all()]"
-        )
-        [shared.cluster] = wait_for(lambda: shared.shell(names), what="the default cluster")
+        shared.cluster = sandbox.name
         yield shared
     finally:
         shared.close()

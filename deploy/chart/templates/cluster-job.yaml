@@ -22,7 +22,6 @@ spec:
             - cluster
             - add
             - --in-cluster
-            - --update
             - {{ printf "--name=%s" .Values.cluster.name | quote }}
             - --storage-driver={{ .Values.cluster.storageDriver }}
             {{- range .Values.cluster.namespaces }}

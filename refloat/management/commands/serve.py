@@ -10,6 +10,8 @@ from refloat.database import migrate
 from refloat.logs import log_uncaught_errors
 from refloat.processes.address import Address
 from refloat.processes.supervisor import Supervisor
+from releases.clusters import adopt_default_cluster
+from releases.models import Cluster
 
 
 class Command(BaseCommand):
@@ -31,7 +33,9 @@ class Command(BaseCommand):
         bound = Address.parse(bind).claim()
         _answer_at(Address(Address.parse(bind).host, Address.of(bound).port))
         migrate()
+        adopt_default_cluster()
         self.stdout.write(f"Refloat is at {settings.REFLOAT_PUBLIC_URL}")
+        self.stdout.write(_what_it_follows())
         self.stdout.write(f"Its data is in {settings.DATA_DIR}")
         self.stdout.write(_how_to_sign_in())
         self.stdout.flush()
@@ -42,10 +46,8 @@ class Command(BaseCommand):
         # Each imports its own code after the fork: side by side, and into its own memory alone.
         def mirror() -> None:
             from refloat.processes.mirror import run_mirror
-            from releases.clusters import adopt_default_cluster
 
             bound.close()
-            adopt_default_cluster()
             run_mirror()
 
         def web() -> None:
@@ -66,6 +68,12 @@ def _answer_at(address: Address) -> None:
     """The address that the user chose to bind needs no further setting."""
     settings.ALLOWED_HOSTS.append(address.url.removeprefix("http://").rpartition(":")[0])
     settings.REFLOAT_PUBLIC_URL = settings.REFLOAT_PUBLIC_URL or address.url
+
+
+def _what_it_follows() -> str:
+    if names := ", ".join(Cluster.objects.values_list("name", flat=True)):
+        return f"It follows {names}"
+    return "It follows no cluster yet; `refloat cluster add` adds one"
 
 
 def _how_to_sign_in() -> str:
