@@ -1,4 +1,4 @@
-"""Each controller's own kinds, on a control plane of their own: their names are not ours to vary."""
+"""Each controller's kinds, on a control plane apart: their names are fixed and cluster-wide."""
 
 import pytest
 import yaml
