@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubernetes.utils import parse_quantity
-
 from releases.diagnosis.catalogue import Code, listing
 from releases.diagnosis.commands import command, kubectl
 from releases.diagnosis.messages import Finding
@@ -218,6 +216,9 @@ def _quota(finding: Finding, place: Place) -> Advice:
 
 def _quota_needed(text: str) -> dict[str, str]:
     """For each exceeded resource, what is used plus what was requested."""
+    # Slow to import, and seldom needed.
+    from kubernetes.utils import parse_quantity
+
     found = re.search(r"requested: (\S+), used: (\S+), limited", text)
     if not found:
         return {}

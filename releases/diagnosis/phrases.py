@@ -101,7 +101,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
         Code.NOT_READY,
         [
             r"timed out waiting|deadline exceeded|exceed context deadline|not ready",
-            r"timeout waiting for|stalled resources",
+            r"timeout waiting for|stalled resources|\S status: '(?:InProgress|Failed)'",
         ],
     ),
     (
