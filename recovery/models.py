@@ -34,6 +34,8 @@ class Plan(models.Model):
     candidate = models.CharField(max_length=64, blank=True)
     # The newest revision when it was proposed; the plan writes the next one.
     newest = models.PositiveIntegerField(null=True)
+    # Whose hooks it runs: "install", "upgrade", "rollback", or nobody's.
+    operation = models.CharField(max_length=16, blank=True)
     reason = models.TextField()
     # The request's `actions` (every one spelled out), `confirm`, `take_fields` and `skip_hooks`.
     choices = models.JSONField(default=dict)
@@ -70,6 +72,8 @@ class Plan(models.Model):
     revision = models.PositiveIntegerField(null=True)
     cancel_requested = models.TextField(blank=True)
 
+    # When the first attempt after the last good revision began.
+    troubled_since = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     woken_at = models.DateTimeField(null=True)
@@ -109,6 +113,7 @@ class Scope(models.Model):
 
     plan = models.ForeignKey(Plan, on_delete=models.CASCADE, related_name="scopes")
     namespace = models.CharField(max_length=253, blank=True)
+    writes = models.BooleanField(default=True)
 
     def __str__(self) -> str:
         return self.namespace or "cluster-wide"

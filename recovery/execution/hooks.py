@@ -1,0 +1,119 @@
+"""Running a hook as Helm does, and never twice."""
+
+from django.utils import timezone
+
+from recovery import kinds
+from recovery.execution.deleting import back_up_and_delete, deletion, wait_until_gone
+from recovery.execution.endings import StepFailed
+from recovery.execution.run import Work
+from recovery.execution.waiting import Watch
+from recovery.planning.hooks import RUN_TO_COMPLETION, why_not_replace
+from recovery.steps import Operation
+from releases.kube.client import Write
+from releases.kube.fields import value_at, with_value
+from releases.kube.identity import Json
+
+# Tells a worker that resumes a step whether the object it finds is this step's own.
+STEP_ANNOTATION = "refloat/step"
+
+
+def run_hook(work: Work) -> str:
+    if work.noted("failure") is None:
+        if not work.noted("uid") and not _start(work):
+            return "It exists, and is kept as it is."
+        try:
+            _await(work, work.noted("uid"))
+        except StepFailed as failure:
+            work.note(failure=work.run.masked(str(failure)))
+        else:
+            return "Completed."
+    if work["delete_on_failure"] and not work["protected"]:
+        work.run.write(deletion(work.path, uid=work.noted("uid")))
+    raise StepFailed(f"The {work['event']} hook failed. {work.noted('failure')}")
+
+
+def await_hook(work: Work) -> str:
+    work.note(uid=work["uid"])
+    try:
+        _await(work, work["uid"])
+    except StepFailed as failure:
+        raise StepFailed(f"The {work['event']} hook failed. {failure}") from None
+    return "Completed."
+
+
+def delete_leftover(work: Work) -> str:
+    back_up_and_delete(work, work["uid"])
+    wait_until_gone(work, work["uid"])
+    return "Deleted."
+
+
+def clean_up_hook(work: Work) -> str:
+    ran = work.run.plan.steps.filter(
+        operation__in=(Operation.RUN_HOOK, Operation.AWAIT_HOOK),
+        resource_key=work.identity.key,
+        position__lt=work.row.position,
+    ).last()
+    assert ran is not None
+    work.run.must(deletion(work.path, uid=ran.notes["uid"]), tolerating=(404, 409))
+    wait_until_gone(work, ran.notes["uid"])
+    return "Deleted."
+
+
+def _start(work: Work) -> bool:
+    """False if the hook is of a kind that holds data, and exists."""
+    mark = f"{work.run.plan.digest[:12]}.{work.run.plan.pk}.{work.row.position}"
+    live = work.live()
+    if live and value_at(live, ("metadata", "annotations", STEP_ANNOTATION)) == mark:
+        work.note(uid=live["metadata"]["uid"])
+        return True
+    if live and work["protected"]:
+        return False
+    if live:
+        _make_room(work, live)
+    _refuse_if_it_may_have_run(work)
+    work.note(creating_since=work.noted("creating_since") or timezone.now().timestamp())
+    body = with_value(work["body"], ("metadata", "annotations", STEP_ANNOTATION), mark)
+    manager = {"fieldManager": work.run.comparer.style.manager}
+    reply = work.run.write(Write("POST", work.collection, body, query=manager))
+    if not reply.ok:
+        raise StepFailed(f"The {work['event']} hook could not be created. {reply.message}")
+    work.note(uid=reply.body["metadata"]["uid"])
+    return True
+
+
+def _make_room(work: Work, live: Json) -> None:
+    reason = why_not_replace(work.identity, live)
+    if not work["delete_before"]:
+        reason = f"{work.identity} exists, and its delete policy does not remove it."
+    if reason:
+        raise StepFailed(f"The {work['event']} hook cannot run. {reason}")
+    back_up_and_delete(work, live["metadata"]["uid"])
+    wait_until_gone(work, live["metadata"]["uid"])
+
+
+def _refuse_if_it_may_have_run(work: Work) -> None:
+    since = work.noted("creating_since")
+    lifetime = value_at(work["body"], ("spec", "ttlSecondsAfterFinished"))
+    if since and isinstance(lifetime, int) and timezone.now().timestamp() - since >= lifetime:
+        raise StepFailed(
+            f"The {work['event']} hook {work.identity} may have run and been removed while the "
+            "worker was away, so it is not started again. Check, then plan again."
+        )
+
+
+def _await(work: Work, uid: str) -> None:
+    kind, watch = kinds.kind_of(work.identity), Watch(work)
+
+    def obstacle() -> str:
+        live = work.live()
+        if live is None or live["metadata"]["uid"] != uid:
+            if kind == kinds.JOB:
+                return watch.of_vanished_job(uid)
+            raise StepFailed(f"{work.identity} was removed before it was seen to complete.")
+        said = watch.obstacle(live)
+        if kind == kinds.POD and value_at(live, ("status", "phase")) != "Succeeded":
+            return said or f"{work.identity} is still running."
+        return said
+
+    if kind in (*RUN_TO_COMPLETION, kinds.DEFINITION):
+        work.wait(obstacle)

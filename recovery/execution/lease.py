@@ -1,0 +1,95 @@
+"""One worker's exclusive, expiring hold on a running plan."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Exists, Q
+from django.utils import timezone
+
+from audit.trail import SYSTEM
+from recovery.execution.endings import LeaseLost
+from recovery.lifecycle import audit, transition
+from recovery.models import Freeze, Plan, State
+
+logger = logging.getLogger(__name__)
+
+
+class Lease:
+    def __init__(self, plan_id: int) -> None:
+        self._plan_id = plan_id
+        self._holder = uuid.uuid4().hex
+
+    @property
+    def is_mine(self) -> Q:
+        return Q(pk=self._plan_id, state=State.RUNNING, lease_holder=self._holder)
+
+    def claim(self) -> Plan | None:
+        """A queued plan, or a running one whose worker has gone. None if there is neither."""
+        plan = Plan.objects.filter(pk=self._plan_id).first()
+        if plan is None:
+            return None
+        now = timezone.now()
+        if plan.state == State.QUEUED:
+            claimed = transition(
+                plan,
+                State.RUNNING,
+                only_if=Q(~Exists(Freeze.objects.all())),
+                started_at=now,
+                lease_holder=self._holder,
+                lease_until=_expiry(),
+            )
+            return plan if claimed else None
+        deserted = Plan.objects.filter(pk=plan.pk, state=State.RUNNING, lease_until__lte=now)
+        with transaction.atomic():
+            if not deserted.update(lease_holder=self._holder, lease_until=_expiry()):
+                return None
+            plan.refresh_from_db()
+            audit(plan, "plan.resumed", actor=SYSTEM, detail={})
+        return plan
+
+    def renew(self) -> None:
+        if not Plan.objects.filter(self.is_mine).update(lease_until=_expiry()):
+            raise LeaseLost
+
+    @contextmanager
+    def fenced(self) -> Iterator[None]:
+        """A transaction that commits only while the lease is still held."""
+        with transaction.atomic():
+            self.renew()
+            yield
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Renews it in the background, since one slow call can outlast a lease."""
+        done = threading.Event()
+        thread = threading.Thread(target=self._beat, args=(done,), daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+
+    def _beat(self, done: threading.Event) -> None:
+        try:
+            while not done.wait(settings.REFLOAT_LEASE_SECONDS / 3):
+                try:
+                    self.renew()
+                except DatabaseError:
+                    logger.exception("A lease could not be renewed", extra={"plan": self._plan_id})
+                    connection.close()
+        except LeaseLost:
+            # The run finds out by itself, before its next write.
+            return
+        finally:
+            connection.close()
+
+
+def _expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.REFLOAT_LEASE_SECONDS)

@@ -1,0 +1,64 @@
+"""What deleting a kind of resource means. A dry-run cannot tell that, so it is listed."""
+
+from releases.kube.discovery import ApiResource
+from releases.kube.identity import Identity
+
+Kind = tuple[str, str]
+
+RBAC = "rbac.authorization.k8s.io"
+
+DEPLOYMENT = ("apps", "Deployment")
+STATEFUL_SET = ("apps", "StatefulSet")
+DAEMON_SET = ("apps", "DaemonSet")
+JOB = ("batch", "Job")
+POD = ("", "Pod")
+SERVICE = ("", "Service")
+SECRET = ("", "Secret")
+CONFIG_MAP = ("", "ConfigMap")
+SERVICE_ACCOUNT = ("", "ServiceAccount")
+DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
+BINDINGS = ((RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
+BARE_POD_KINDS = (POD, ("apps", "ReplicaSet"), ("", "ReplicationController"))
+WORKLOADS = (DEPLOYMENT, STATEFUL_SET, DAEMON_SET, JOB, *BARE_POD_KINDS)
+
+# Never deleted, whatever the propagation policy.
+DESTROYS = {
+    ("", "PersistentVolumeClaim"): "deleting a claim can destroy its volume",
+    ("", "PersistentVolume"): "deleting a volume can destroy its data",
+    ("", "Namespace"): "deleting a namespace deletes everything in it",
+    DEFINITION: "deleting a CRD deletes every object of its kind",
+}
+
+# Other groups under k8s.io, such as volume snapshots and gateways, are custom resources.
+_BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy", RBAC} | {
+    f"{name}.k8s.io"
+    for name in (
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "certificates",
+        "coordination",
+        "discovery",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "resource",
+        "scheduling",
+        "storage",
+    )
+}
+
+PODS = ApiResource("v1", "Pod", "pods")
+CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+ENDPOINTS = ApiResource("v1", "Endpoints", "endpoints")
+EVENTS = ApiResource("v1", "Event", "events")
+REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
+CONTROLLER_REVISIONS = ApiResource("apps/v1", "ControllerRevision", "controllerrevisions")
+
+
+def kind_of(identity: Identity) -> Kind:
+    return identity.group, identity.kind
+
+
+def is_custom(identity: Identity) -> bool:
+    return identity.group not in _BUILT_IN_GROUPS

@@ -1,0 +1,209 @@
+"""From findings and choices to a whole plan with its digest. The same input gives the same plan,
+which is how a worker tells whether an approved one still fits."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from access.refusals import BadInput, Conflict
+from audit.keyring import keyed_digest
+from recovery import kinds
+from recovery.offers import CONTROLLER, Action, Direction, Survey
+from recovery.planning.choices import Choices, choose
+from recovery.planning.findings import Findings
+from recovery.planning.hook_steps import event_steps, leftover_steps, require_runnable
+from recovery.planning.impact import Forecast
+from recovery.planning.recorded import recorded_manifest
+from recovery.planning.sequence import adoption_steps, resource_steps
+from recovery.recipes.copies import as_people_left_it
+from recovery.steps import Operation, StepSpec
+from releases.compare.result import Resource
+from releases.kube.identity import Json
+
+
+@dataclass(frozen=True)
+class Draft:
+    choices: Choices
+    summary: str
+    steps: tuple[StepSpec, ...]
+    impact: Mapping[str, list[str]]
+    still_differs: list[str]
+    will_fail_again: list[str]
+    # What to tell people if it changes, and a keyed digest of it.
+    premises: Mapping[str, str]
+    # Namespace to whether the plan writes there.
+    scopes: Mapping[str, bool]
+    needs_admin: bool
+
+    @property
+    def digest(self) -> str:
+        return _digest(asdict(self))
+
+
+def draft_plan(
+    findings: Findings,
+    *,
+    actions: Mapping[str, str],
+    confirm: Collection[str],
+    take_fields: Collection[str],
+    skip_hooks: Collection[str],
+) -> Draft:
+    survey = findings.survey
+    if survey.obstacles:
+        raise Conflict(" ".join(survey.obstacles))
+    choices = choose(
+        survey, actions=actions, confirm=confirm, take_fields=take_fields, skip_hooks=skip_hooks
+    )
+    _require_controller_stopped(survey, choices)
+    require_runnable(findings.schedule, choices.skip_hooks)
+    recipes = {
+        key: recipe
+        for key, recipe in findings.recipes.items()
+        if choices.actions[key] == Action.RECREATE
+    }
+    if survey.direction == Direction.ADOPT:
+        steps = adoption_steps(survey.comparison, choices)
+    else:
+        steps = [
+            _opening(findings, choices),
+            *leftover_steps(findings.schedule, choices.skip_hooks),
+            *event_steps(findings.schedule.pre, choices.skip_hooks),
+            *resource_steps(survey.comparison, choices, recipes, findings.with_orphans),
+            *event_steps(findings.schedule.post, choices.skip_hooks),
+            StepSpec(Operation.CLOSE_RECORD, f"Mark revision {_next(findings)} as deployed"),
+        ]
+    forecast = Forecast(survey, choices, recipes, steps)
+    return Draft(
+        choices=choices,
+        summary=_summary(findings, choices, steps),
+        steps=tuple(steps),
+        impact=forecast.impact(),
+        still_differs=forecast.still_differs(),
+        will_fail_again=forecast.will_fail_again(),
+        premises=_premises(findings, choices),
+        scopes=_scopes(findings, choices, steps),
+        needs_admin=any(it.identity and it.identity.group == kinds.RBAC for it in _writing(steps)),
+    )
+
+
+def _require_controller_stopped(survey: Survey, choices: Choices) -> None:
+    driver = survey.driver
+    if driver is None or driver.paused:
+        return
+    running = (
+        f"{driver.label} drives this release and is not known to be paused. {driver.if_running}"
+    )
+    if driver.switchable:
+        raise Conflict(f"{running} Pause it first.", code="controller_running")
+    if CONTROLLER not in choices.confirm:
+        raise BadInput(
+            f"{running} {driver.pause_instructions} Then confirm that you have ({CONTROLLER!r}).",
+            code="needs_confirmation",
+        )
+
+
+def _next(findings: Findings) -> int:
+    assert findings.newest is not None
+    return findings.newest.number + 1
+
+
+def _opening(findings: Findings, choices: Choices) -> StepSpec:
+    comparison, target, newest = findings.survey.comparison, findings.target, findings.newest
+    assert target is not None
+    assert newest is not None
+    remarks = []
+    for resource in comparison.resources:
+        if choices.action(resource) == Action.ABANDON:
+            remarks.append(f"abandoned {resource.identity}")
+        elif (patch := choices.patch(resource)) and (paths := patch.kept + patch.left):
+            remarks.append(f"kept {', '.join(paths)} of {resource.identity}")
+    remarks += [f"skipped hook {name}" for name in choices.skip_hooks]
+    back = findings.survey.direction == Direction.BACK
+    outcome = f"{'went back to' if back else 'finished'} revision {target.number}"
+    schedule = findings.schedule
+    arguments = {
+        "manifest": recorded_manifest(comparison, choices),
+        "status": "pending-rollback" if back else "pending-upgrade",
+        "outcome": "; ".join([outcome, *remarks]),
+        "server_side": comparison.style.server_side,
+        "hooks_done": list(schedule.done),
+        "hooks_due": sorted({each.index for each in (*schedule.pre, *schedule.post)}),
+        "labels": {k: v for k, v in target.labels.items() if k not in ("createdAt", "modifiedAt")},
+        "annotations": target.annotations,
+        # The newest record's owner is the one that exists now.
+        "owner_references": newest.owner_references or target.owner_references,
+    }
+    description = f"Record revision {_next(findings)} as pending, which locks out `helm upgrade`"
+    return StepSpec(Operation.OPEN_RECORD, description, arguments=arguments)
+
+
+def _summary(findings: Findings, choices: Choices, steps: list[StepSpec]) -> str:
+    survey = findings.survey
+    by_action: dict[Action, list[Resource]] = {}
+    for resource in survey.comparison.resources:
+        if action := choices.action(resource):
+            by_action.setdefault(action, []).append(resource)
+    parts = [
+        f"{action} {found[0].identity}" if len(found) == 1 else f"{action} {len(found)} resources"
+        for action in Action
+        if (found := by_action.get(action))
+    ]
+    hooks = Counter(step.skipped for step in steps if step.operation == Operation.RUN_HOOK)
+    parts += [
+        f"{'skip' if skipped else 'run'} {count} hook{'s' * (count > 1)}"
+        for skipped, count in sorted(hooks.items())
+    ]
+    if survey.direction == Direction.ADOPT:
+        goal = "Clear the way for an upgrade"
+    elif survey.direction == Direction.FORWARD:
+        goal = f"Finish the {findings.operation} of revision {survey.target}"
+    elif findings.target == findings.newest and not findings.operation:
+        goal = f"Record revision {survey.target} as deployed again"
+    else:
+        goal = f"Go back to revision {survey.target}"
+    return f"{goal}: {', '.join(parts) or 'only the record changes'}."
+
+
+def _premises(findings: Findings, choices: Choices) -> dict[str, str]:
+    newest = findings.newest
+    premises = {
+        "The release's history": _digest(
+            [findings.cluster.uid, newest and [newest.number, newest.uid, newest.status]]
+        )
+    }
+    for resource in findings.survey.comparison.resources:
+        if choices.action(resource) in (None, Action.ABANDON):
+            continue
+        live, name = resource.live, resource.identity
+        where = f" in namespace {name.namespace}" if name.namespace else ""
+        state = live and [live["metadata"]["uid"], as_people_left_it(live)]
+        label = f"{name}{where}"
+        premises[label] = _digest([premises.get(label), state])
+    return premises
+
+
+def _scopes(findings: Findings, choices: Choices, steps: list[StepSpec]) -> dict[str, bool]:
+    shown = [
+        resource.identity
+        for resource in findings.survey.comparison.resources
+        if choices.action(resource) and not resource.hidden
+    ]
+    shown += [step.identity for step in steps if step.identity]
+    written = {step.identity.namespace for step in _writing(steps) if step.identity}
+    written.add(findings.namespace)
+    return {name: name in written for name in sorted({each.namespace for each in shown} | written)}
+
+
+def _writing(steps: list[StepSpec]) -> list[StepSpec]:
+    def only_reads(step: StepSpec) -> bool:
+        # Waiting for a StatefulSet may delete a stuck pod.
+        stateful = step.identity is not None and kinds.kind_of(step.identity) == kinds.STATEFUL_SET
+        return step.operation == Operation.WAIT and not stateful
+
+    return [step for step in steps if not step.skipped and not only_reads(step)]
+
+
+def _digest(content: Json | list[Any]) -> str:
+    return keyed_digest("plan", json.dumps(content, sort_keys=True).encode())

@@ -1,0 +1,203 @@
+"""Which of a target's hooks are still to run, and which leftovers are in their way."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from recovery import kinds
+from recovery.recipes.job import is_active
+from recovery.recipes.site import Site
+from releases.compare.result import Comparison, Verdict
+from releases.helm.manifest import ManifestError, parse_manifest
+from releases.helm.record import Hook, Record, parse_time
+from releases.kube.client import KubeError
+from releases.kube.discovery import ApiResource, BadName, Discovery
+from releases.kube.fields import value_at, with_value
+from releases.kube.identity import Identity, Json, group_of
+from releases.kube.readiness import assess
+
+BEFORE_CREATION = "before-hook-creation"
+RUN_TO_COMPLETION = (kinds.JOB, kinds.POD)
+
+
+@dataclass(frozen=True)
+class HookObject:
+    """One object of a hook, as it is in the cluster now."""
+
+    hook: Hook
+    # The hook's position in its record.
+    index: int
+    event: str = ""
+    identity: Identity | None = None
+    api: ApiResource | None = None
+    body: Json = field(default_factory=dict, repr=False)
+    live: Json | None = field(default=None, repr=False)
+    # Why a plan that runs it is refused.
+    problem: str = ""
+    # The attempt itself started it and it has not failed: it is awaited, not run again.
+    underway: bool = False
+
+    @property
+    def policies(self) -> tuple[str, ...]:
+        return self.hook.delete_policies or (BEFORE_CREATION,)
+
+    @property
+    def is_protected(self) -> bool:
+        return self.identity is not None and kinds.kind_of(self.identity) in kinds.DESTROYS
+
+    @property
+    def is_in_the_way(self) -> bool:
+        """It exists, and its own policy would not remove it before the next run."""
+        stays = self.is_protected or self.underway or bool(self.problem)
+        return self.live is not None and not stays and BEFORE_CREATION not in self.policies
+
+    @property
+    def leftover_name(self) -> str:
+        return f"{self.hook.name}:leftover"
+
+
+@dataclass(frozen=True)
+class Schedule:
+    pre: tuple[HookObject, ...] = ()
+    post: tuple[HookObject, ...] = ()
+    leftovers: tuple[HookObject, ...] = ()
+    # Positions of the hooks that the failed attempt got through.
+    done: tuple[int, ...] = ()
+
+
+def schedule(site: Site, operation: str, *, resuming: bool) -> Schedule:
+    """`resuming`: the phases in the target's record are those of the attempt to be finished."""
+    comparison = site.comparison
+    target = comparison.subject.target
+    assert target is not None
+    finder = _Finder(site)
+    done = done_hooks(comparison, operation) if resuming else set()
+    pre, post = (
+        tuple(
+            found
+            for index, hook in in_order(target, event)
+            if (event, index) not in done
+            for found in finder.objects(hook, index, event, target if resuming else None)
+        )
+        for event in (f"pre-{operation}", f"post-{operation}")
+    )
+    failed_before = [
+        found
+        for record in comparison.subject.base
+        for index, hook in enumerate(record.hooks)
+        if hook.phase in ("Failed", "Running") and hook.kind in ("Job", "Pod")
+        for found in finder.objects(hook, index, "", None)
+        if found.live and assess(found.live).failed
+    ]
+    leftovers = {it.identity: it for it in (*failed_before, *pre, *post) if it.is_in_the_way}
+    return Schedule(pre, post, tuple(leftovers.values()), tuple(sorted({at for _, at in done})))
+
+
+def in_order(record: Record, event: str) -> list[tuple[int, Hook]]:
+    hooks = [(index, hook) for index, hook in enumerate(record.hooks) if event in hook.events]
+    return sorted(hooks, key=lambda each: (each[1].weight, each[1].name))
+
+
+def done_hooks(comparison: Comparison, operation: str) -> set[tuple[str, int]]:
+    """By event and position. A hook has one phase whatever the event, so order is evidence too."""
+    target = comparison.subject.target
+    assert target is not None
+    pre_event, post_event = f"pre-{operation}", f"post-{operation}"
+    pre, post = in_order(target, pre_event), in_order(target, post_event)
+    started = [
+        at for at, (_, hook) in enumerate(post) if hook.phase and pre_event not in hook.events
+    ]
+    got_past_pre = (
+        bool(started)
+        or re.search(rf"\b{post_event}\b", target.description) is not None
+        or (all(hook.phase != "Failed" for _, hook in pre) and _was_applied(comparison))
+    )
+    done = {(pre_event, index) for index, hook in pre if got_past_pre or hook.phase == "Succeeded"}
+    for at, (index, hook) in enumerate(post):
+        speaks_of_post = pre_event not in hook.events or at < max(started, default=0)
+        if hook.phase == "Succeeded" and speaks_of_post:
+            done.add((post_event, index))
+    return done
+
+
+def _was_applied(comparison: Comparison) -> bool:
+    """Something is live that only the target ever rendered."""
+    subject = comparison.subject
+    assert subject.target is not None
+    others = [each.manifest for each in subject.base if each.version != subject.target.version]
+    earlier = [document.body for text in set(others) for document in parse_manifest(text)]
+    return any(
+        resource.verdict == Verdict.IN_SYNC and resource.document.body not in earlier
+        for resource in comparison.resources
+        if resource.document
+    )
+
+
+class _Finder:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._discovery = Discovery(site.client)
+
+    def objects(
+        self, hook: Hook, index: int, event: str, attempt: Record | None
+    ) -> Iterator[HookObject]:
+        try:
+            for document in parse_manifest(hook.manifest):
+                yield self._object(HookObject(hook, index, event, body=document.body), attempt)
+        except (ManifestError, BadName) as error:
+            problem = self._site.masked(f"It cannot be read: {error}")
+            yield HookObject(hook, index, event, problem=problem)
+
+    def _object(self, found: HookObject, attempt: Record | None) -> HookObject:
+        hook, index, event, body = found.hook, found.index, found.event, found.body
+        api = self._discovery.find(body["apiVersion"], body["kind"])
+        if api is None:
+            return HookObject(hook, index, event, problem="The cluster does not serve its API.")
+        default = self._site.comparison.subject.namespace
+        namespace = (
+            str(value_at(body, ("metadata", "namespace")) or default) if api.namespaced else ""
+        )
+        name = str(value_at(body, ("metadata", "name")) or "")
+        identity = Identity(group_of(api.api_version), api.kind, namespace, name)
+        if not self._site.may_see(identity):
+            return HookObject(hook, index, event, problem="It is outside your grants.")
+        body = with_value(body, ("metadata", "namespace"), namespace or None)
+        try:
+            live = self._site.client.get(api.path_of(identity))
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return HookObject(hook, index, event, problem=self._site.masked(str(error)))
+        underway = bool(live and attempt and self._is_of(attempt, hook, live))
+        problem = "" if live is None or underway else why_not_replace(identity, live)
+        return HookObject(hook, index, event, identity, api, body, live, problem, underway)
+
+    def _is_of(self, attempt: Record, hook: Hook, live: Json) -> bool:
+        if kinds.kind_of(Identity.of(live)) not in RUN_TO_COMPLETION or assess(live).failed:
+            return False
+        created = parse_time(live["metadata"]["creationTimestamp"])
+        began = hook.started_at if hook.phase in ("Running", "Failed", "Unknown") else None
+        return _between(began, created, _next_attempt(self._site.comparison.subject.base, attempt))
+
+
+def why_not_replace(identity: Identity, live: Json) -> str:
+    kind = kinds.kind_of(identity)
+    if kind in kinds.DESTROYS:
+        return ""
+    if value_at(live, ("metadata", "annotations", "helm.sh/hook")) is None:
+        return f"{identity} exists and is not a hook, and running the hook would delete it."
+    if kind == kinds.JOB and is_active(live) and not assess(live).failed:
+        return f"{identity} from another attempt has not finished. Wait for it, or delete it."
+    return ""
+
+
+def _next_attempt(base: Sequence[Record], attempt: Record) -> datetime | None:
+    return next((each.deployed_at for each in base if each.version > attempt.version), None)
+
+
+def _between(start: datetime | None, moment: datetime | None, end: datetime | None) -> bool:
+    # The cluster's timestamps have whole seconds.
+    if start is None or moment is None or moment < start.replace(microsecond=0):
+        return False
+    return end is None or moment < end.replace(microsecond=0)

@@ -1,0 +1,209 @@
+"""What people would notice of a plan, and what it leaves undone. Pure.
+
+The digest covers every sentence, so none may mention a status, a pod or a replica count.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from recovery import kinds
+from recovery.offers import Action, Direction, Survey
+from recovery.planning.choices import Choices
+from recovery.recipes.deployment import rollout_outage
+from recovery.recipes.labels import pod_labels, serves
+from recovery.recipes.recipe import Recipe, Topic
+from recovery.steps import Operation, StepSpec
+from releases.compare.result import Resource, Verdict
+from releases.kube.fields import leaves, value_at
+from releases.kube.identity import Json
+
+Note = tuple[Topic, str]
+
+_BLOCKING = (Verdict.IMMUTABLE, Verdict.CONFLICT, Verdict.UNOWNED, Verdict.REJECTED)
+_ROLLING = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+_REFERRED_TO = (kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE_ACCOUNT)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    survey: Survey
+    choices: Choices
+    # Of the resources to be recreated.
+    recipes: Mapping[str, Recipe]
+    steps: Sequence[StepSpec]
+
+    def impact(self) -> dict[str, list[str]]:
+        notes = [note for resource in self._resources for note in self._of_resource(resource)]
+        notes += [*self._of_hooks(), *self._of_broken_links(), *self._of_release()]
+        return {
+            topic.value: list(dict.fromkeys(text for about, text in notes if about == topic))
+            for topic in Topic
+        }
+
+    def still_differs(self) -> list[str]:
+        lines = [line for recipe in self.recipes.values() for line in recipe.still_differs]
+        for resource in self._resources if self._writes_revision else ():
+            if self.choices.action(resource) == Action.ABANDON:
+                extra = resource.verdict == Verdict.EXTRA
+                fate = "stays, no longer managed by Helm" if extra else "is abandoned"
+                lines.append(f"{resource.identity} {fate}.")
+            elif (patch := self.choices.patch(resource)) and (paths := patch.kept + patch.left):
+                lines.append(f"{resource.identity} keeps its live {', '.join(paths)}.")
+        return lines
+
+    def will_fail_again(self) -> list[str]:
+        if not self._writes_revision:
+            return [
+                f"{each.identity} is {each.verdict}. {each.reason}"
+                for each in self._resources
+                if each.verdict in _BLOCKING and self.choices.action(each) != Action.ADOPT
+            ]
+        lines = []
+        for resource in self._resources:
+            name, patch = resource.identity, self.choices.patch(resource)
+            if self.choices.action(resource) == Action.ABANDON and resource.verdict in _BLOCKING:
+                lines.append(f"{name} is still {resource.verdict}. {resource.reason}")
+            elif patch and patch.fails_again:
+                lines.append(f"{name}: {patch.fails_again}")
+            elif resource.unserved:
+                lines.append(f"{name}: the chart must render an API version that is served.")
+        return lines
+
+    @property
+    def _resources(self) -> tuple[Resource, ...]:
+        return self.survey.comparison.resources
+
+    @property
+    def _writes_revision(self) -> bool:
+        return self.survey.direction != Direction.ADOPT
+
+    def _of_resource(self, resource: Resource) -> Iterator[Note]:
+        name, action = resource.identity, self.choices.action(resource)
+        kind = kinds.kind_of(name)
+        if not self._writes_revision:
+            if action == Action.ADOPT:
+                yield Topic.WARNINGS, _overwrite_warning(resource)
+            return
+        if resource.verdict == Verdict.UNKNOWN:
+            yield Topic.UNCHECKED, f"{name}: {resource.reason}"
+        if resource.verdict == Verdict.IN_SYNC and resource.key in self.choices.confirm:
+            yield Topic.WARNINGS, f"{name} is confirmed as failing, and is not waited for."
+        if action not in (None, Action.ABANDON):
+            yield from ((Topic.UNCHECKED, f"{name}: {what}") for what in resource.unchecked)
+        if action == Action.RECREATE:
+            yield from self.recipes[resource.key].impact.items()
+        elif action == Action.CREATE and kind == kinds.JOB:
+            yield Topic.JOBS, f"{name} runs."
+        elif action == Action.CREATE and name.kind == "PersistentVolumeClaim":
+            yield Topic.DATA, f"{name} is created; what an earlier claim held does not come back."
+        elif action == Action.PRUNE:
+            yield from self._of_pruning(resource)
+        elif (patch := self.choices.patch(resource)) and resource.live:
+            yield from _of_patch(resource, resource.live, patch.result)
+
+    def _of_pruning(self, resource: Resource) -> Iterator[Note]:
+        name, kind = resource.identity, kinds.kind_of(resource.identity)
+        if risk := self.survey.offers[resource.key].confirmations.get(Action.PRUNE):
+            yield Topic.DATA, risk
+        elif kind in kinds.WORKLOADS:
+            yield Topic.DOWNTIME, f"{name} and its pods are deleted."
+        elif kind == kinds.SERVICE:
+            yield Topic.ADDRESSES, f"{name} is deleted, and its name and address with it."
+
+    def _of_hooks(self) -> Iterator[Note]:
+        for step in self.steps:
+            if step.operation == Operation.RUN_HOOK and step.skipped:
+                yield Topic.WARNINGS, f"Skipped: {step.description}."
+            elif step.operation == Operation.RUN_HOOK:
+                yield Topic.JOBS, f"{step.description}."
+                yield Topic.UNCHECKED, "What a hook does when it runs cannot be rehearsed."
+
+    def _of_broken_links(self) -> Iterator[Note]:
+        """Mixed choices can part a Service from its pods, or pods from what they mount."""
+        for workload in self._resources if self._writes_revision else ():
+            if kinds.kind_of(workload.identity) not in _ROLLING:
+                continue
+            after = self._afterwards(workload)
+            pod = value_at(after, ("spec", "template", "spec")) or {}
+            for other in self._resources:
+                if other.identity.namespace != workload.identity.namespace:
+                    continue
+                kind, action = kinds.kind_of(other.identity), self.choices.action(other)
+                if kind == kinds.SERVICE and self._loses_pods(other, workload, after):
+                    yield (
+                        Topic.DOWNTIME,
+                        f"{other.identity} will select no pod of {workload.identity}, and stay so.",
+                    )
+                elif action == Action.PRUNE and kind in _REFERRED_TO and _names(pod, other):
+                    yield (
+                        Topic.WARNINGS,
+                        f"{workload.identity} may still use {other.identity}, which is deleted.",
+                    )
+
+    def _loses_pods(self, service: Resource, workload: Resource, after: Json | None) -> bool:
+        final = self._afterwards(service)
+        meant_to = serves(service.desired, pod_labels(workload.desired))
+        return meant_to and final is not None and not serves(final, pod_labels(after))
+
+    def _afterwards(self, resource: Resource) -> Json | None:
+        if patch := self.choices.patch(resource):
+            return patch.result
+        return (
+            resource.live if self.choices.action(resource) == Action.ABANDON else resource.desired
+        )
+
+    def _of_release(self) -> Iterator[Note]:
+        subject = self.survey.comparison.subject
+        newest = subject.base[-1] if subject.base else None
+        if (
+            self._writes_revision
+            and newest
+            and newest.status.startswith(("pending", "uninstalling"))
+        ):
+            yield (
+                Topic.UNCHECKED,
+                f"Whether the Helm that left revision {newest.version} {newest.status} has really "
+                "stopped: only its age says so.",
+            )
+        if newest and subject.target and subject.target.version < newest.version:
+            yield (
+                Topic.WARNINGS,
+                "The chart and values in your repository do not change: deploying them again "
+                f"brings back what revision {newest.version} tried.",
+            )
+        if driver := self.survey.driver:
+            yield Topic.WARNINGS, driver.resume_warning
+
+
+def _of_patch(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
+    name, kind = resource.identity, kinds.kind_of(resource.identity)
+
+    def changes(*path: str) -> bool:
+        return bool(value_at(live, path) != value_at(after, path))
+
+    if kind in _ROLLING and changes("spec", "template"):
+        yield Topic.RESTARTS, f"The pods of {name} that run another template are replaced."
+        if kind == kinds.DEPLOYMENT and (outage := rollout_outage(resource, after)):
+            yield Topic.DOWNTIME, outage
+    if kind in _ROLLING and changes("spec", "replicas"):
+        replicas = after["spec"]["replicas"]
+        yield Topic.WARNINGS if replicas else Topic.DOWNTIME, f"{name} is scaled to {replicas}."
+    if kind == kinds.SERVICE and (changes("spec", "ports") or changes("spec", "type")):
+        yield Topic.ADDRESSES, f"The type or the ports of {name} change."
+    if kind == kinds.SECRET and changes("data"):
+        yield Topic.WARNINGS, f"Values in {name} change; whatever was set up with them does not."
+
+
+def _overwrite_warning(resource: Resource) -> str:
+    paths = [change.path for change in resource.changes if not change.path.startswith("metadata.")]
+    what = f"will overwrite {', '.join(paths)} in" if paths else "takes over"
+    return f"The upgrade {what} {resource.identity}, and an uninstall will delete it."
+
+
+def _names(pod: Json, other: Resource) -> bool:
+    keys = ("name", "secretName", "serviceAccountName")
+    return any(
+        path[-1] in keys and value_at(pod, path) == other.identity.name
+        for path in leaves(pod)
+        if path and not (len(path) == 3 and path[0] in ("containers", "volumes"))
+    )

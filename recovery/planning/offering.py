@@ -1,0 +1,161 @@
+"""From a resource's verdict to the actions that are safe for it."""
+
+from recovery import kinds
+from recovery.offers import Action, Offer
+from recovery.recipes.binding import lockout_risk
+from recovery.recipes.custom import deletion_risk
+from recovery.recipes.recipe import Recipe
+from recovery.recipes.site import Site
+from recovery.recipes.statefulset import claims_lost
+from releases.compare.result import Patch, Resource, Verdict
+from releases.diagnosis.workloads import why_not_ready
+from releases.kube.fields import value_at
+from releases.kube.identity import Json, group_of
+
+_LEAVE = "It stays as it is, and the new revision does not claim this change."
+_LEAVE_OUT = "It is left alone, and left out of the new revision."
+_LEAVE_BEHIND = "It stays in the cluster, and Helm no longer manages it."
+
+
+def offer_for(site: Site, resource: Resource, recipe: Recipe | None) -> Offer:
+    match resource.verdict:
+        case Verdict.IN_SYNC:
+            return Offer(failing=_failing(site, resource))
+        case Verdict.PATCHABLE | Verdict.CONFLICT | Verdict.IMMUTABLE:
+            return _for_change(resource, recipe)
+        case Verdict.MISSING:
+            return _for_missing(resource)
+        case Verdict.UNOWNED:
+            return _for_unowned(resource)
+        case Verdict.EXTRA:
+            return _for_extra(site, resource)
+    if resource.verdict == Verdict.REJECTED:
+        why = "The cluster refuses the target itself, so a replacement would be refused too."
+    else:
+        why = "It could not be checked, so nothing is known to be safe."
+    leave = _LEAVE if resource.live or resource.verdict == Verdict.UNKNOWN else _LEAVE_OUT
+    withheld = {Action.PATCH: why, Action.RECREATE: why} if resource.live else {Action.CREATE: why}
+    return Offer({Action.ABANDON: leave}, withheld=withheld)
+
+
+def offer_on_candidate(resource: Resource) -> Offer:
+    """A plan on a candidate only adopts."""
+    if resource.verdict != Verdict.UNOWNED:
+        return Offer()
+    stays = {Action.ABANDON: "It is left alone, and the upgrade stays blocked."}
+    if resource.owned_by:
+        return Offer(stays, withheld={Action.ADOPT: _owned(resource)})
+    adopt = "It is handed to Helm with every value as it is. The upgrade then overwrites them."
+    return Offer({Action.ADOPT: adopt, **stays})
+
+
+def patch_refusal(resource: Resource, patch: Patch | None) -> str:
+    if patch is None:
+        return "No write in place passes a dry-run, even one that keeps the immutable fields."
+    if resource.live and kinds.kind_of(resource.identity) == kinds.STATEFUL_SET:
+        return claims_lost(resource.live, patch.result)
+    return ""
+
+
+def _for_change(resource: Resource, recipe: Recipe | None) -> Offer:
+    offered: dict[Action, str] = {}
+    withheld: dict[Action, str] = {}
+    confirmations: dict[Action, str] = {}
+    if refusal := patch_refusal(resource, resource.patch):
+        withheld[Action.PATCH] = refusal
+    elif resource.patch:
+        offered[Action.PATCH] = _patch_consequence(resource.patch)
+    if recipe and recipe.withheld:
+        withheld[Action.RECREATE] = recipe.withheld
+    elif recipe:
+        offered[Action.RECREATE] = recipe.consequence
+        if recipe.confirmation:
+            confirmations[Action.RECREATE] = recipe.confirmation
+    offered[Action.ABANDON] = _LEAVE
+    preferred = recipe.preferred if recipe else Action.PATCH
+    if preferred not in offered:
+        return Offer(offered, None, withheld, confirmations)
+    return Offer({preferred: offered[preferred], **offered}, preferred, withheld, confirmations)
+
+
+def _patch_consequence(patch: Patch) -> str:
+    text = "It is changed in place." if patch.write else "Nothing of it is written."
+    if patch.kept:
+        text += f" It keeps its live {', '.join(patch.kept)}."
+    if patch.left:
+        text += f" Another manager keeps {', '.join(patch.left)}, unless you take that over."
+    return text
+
+
+def _for_missing(resource: Resource) -> Offer:
+    create = "It is created."
+    if kinds.kind_of(resource.identity) == kinds.JOB:
+        create = "It is created, and so it runs."
+    elif resource.identity.kind == "PersistentVolumeClaim":
+        create = "It is created. Whatever an earlier claim of this name held does not come back."
+    return Offer({Action.CREATE: create, Action.ABANDON: _LEAVE_OUT}, Action.CREATE)
+
+
+def _for_unowned(resource: Resource) -> Offer:
+    refusal = _owned(resource) if resource.owned_by else patch_refusal(resource, resource.patch)
+    if refusal:
+        return Offer({Action.ABANDON: _LEAVE_OUT}, withheld={Action.ADOPT: refusal})
+    adopt = (
+        "It is handed to this release and brought to the target. From then on Helm overwrites "
+        "it, and deletes it with the release."
+    )
+    return Offer({Action.ADOPT: adopt, Action.ABANDON: _LEAVE_OUT})
+
+
+def _for_extra(site: Site, resource: Resource) -> Offer:
+    leave = {Action.ABANDON: _LEAVE_BEHIND}
+    if refusal := _prune_refusal(site, resource):
+        return Offer(leave, Action.ABANDON, {Action.PRUNE: refusal})
+    prune = {Action.PRUNE: "It is backed up and deleted: the target does not have it."}
+    if risk := _prune_risk(resource):
+        return Offer(leave | prune, Action.ABANDON, confirmations={Action.PRUNE: risk})
+    return Offer(prune | leave, Action.PRUNE)
+
+
+def keep_reason(obj: Json) -> str:
+    """Why this object, live or as rendered, is never pruned; empty if it may be."""
+    kind = (group_of(obj["apiVersion"]), obj["kind"])
+    if kind in kinds.DESTROYS:
+        return f"Never offered: {kinds.DESTROYS[kind]}."
+    policy = value_at(obj, ("metadata", "annotations", "helm.sh/resource-policy"))
+    if str(policy).strip().lower() == "keep":
+        return "It is marked `helm.sh/resource-policy: keep`."
+    retention = ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    if kind == kinds.STATEFUL_SET and value_at(obj, retention) == "Delete":
+        return "Never offered: under `whenDeleted: Delete` its volumes would go with it."
+    return ""
+
+
+def _prune_refusal(site: Site, resource: Resource) -> str:
+    live = resource.live
+    for obj in (live, resource.origin.body if resource.origin else None):
+        if obj and (reason := keep_reason(obj)):
+            return reason
+    if resource.delete_refusal:
+        return f"It cannot be deleted. {resource.delete_refusal}"
+    is_binding = kinds.kind_of(resource.identity) in kinds.BINDINGS
+    return lockout_risk(site, live) if live and is_binding else ""
+
+
+def _prune_risk(resource: Resource) -> str:
+    if kinds.is_custom(resource.identity):
+        return deletion_risk(resource)
+    if kinds.kind_of(resource.identity) == kinds.SECRET:
+        return f"{resource.identity} may hold the only copy of a password that is still in use."
+    return ""
+
+
+def _failing(site: Site, resource: Resource) -> str:
+    if resource.live is None or kinds.kind_of(resource.identity) not in kinds.WORKLOADS:
+        return ""
+    trouble = why_not_ready(site.client, resource.live)
+    return site.masked(trouble.text) if trouble and trouble.hopeless else ""
+
+
+def _owned(resource: Resource) -> str:
+    return f"It belongs to the release {resource.owned_by}. Take it out of one of the two charts."

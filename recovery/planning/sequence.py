@@ -1,0 +1,156 @@
+"""The chosen actions as steps, in the order in which they are safe. Pure."""
+
+from collections.abc import Iterable, Mapping
+
+from recovery import kinds
+from recovery.offers import Action
+from recovery.planning.choices import Choices
+from recovery.recipes.deployment import retire_step
+from recovery.recipes.recipe import Recipe
+from recovery.steps import Operation, StepSpec, step_on
+from releases.compare.result import Comparison, Resource, Verdict
+from releases.helm.order import install_rank
+
+
+def resource_steps(
+    comparison: Comparison,
+    choices: Choices,
+    recipes: Mapping[str, Recipe],
+    with_orphans: frozenset[str],
+) -> list[StepSpec]:
+    """`recipes`: of the resources to be recreated. `with_orphans`: keys of the Deployments whose
+    old ReplicaSets an earlier plan left running."""
+    return _Sequence(comparison, choices, recipes).steps(with_orphans)
+
+
+def adoption_steps(comparison: Comparison, choices: Choices) -> list[StepSpec]:
+    return [_adopt(it) for it in comparison.resources if choices.action(it) == Action.ADOPT]
+
+
+class _Sequence:
+    def __init__(
+        self, comparison: Comparison, choices: Choices, recipes: Mapping[str, Recipe]
+    ) -> None:
+        ordered = sorted(comparison.resources, key=lambda each: install_rank(each.identity.kind))
+        self._resources = {each.key: each for each in ordered}
+        self._choices = choices
+        self._recipes = recipes
+        self._steps: list[StepSpec] = []
+        self._placed: set[str] = set()
+        self._awaited: set[str] = set()
+
+    def steps(self, with_orphans: frozenset[str]) -> list[StepSpec]:
+        recipes = self._recipes
+        held = {key for it in recipes.values() for key in it.switch_at_once + it.switch_when_ready}
+        extra = [key for key, it in self._resources.items() if it.verdict == Verdict.EXTRA]
+        self._steps += [step for recipe in recipes.values() for step in recipe.prepare]
+        self._place(key for key in self._resources if key not in held and key not in extra)
+        # Every wait comes before any switch: two workloads may share one Service.
+        for key, recipe in recipes.items():
+            if recipe.switch_when_ready:
+                self._wait(key)
+        for recipe in recipes.values():
+            self._place(recipe.switch_when_ready)
+            self._steps += recipe.finish
+        self._place(reversed(extra))
+        for key in self._resources:
+            self._wait(key)
+        # Old pods go only once the new ones serve.
+        self._steps += [
+            retire_step(resource)
+            for key, resource in self._resources.items()
+            if key in self._awaited
+            and kinds.kind_of(resource.identity) == kinds.DEPLOYMENT
+            and (key in recipes or key in with_orphans)
+        ]
+        return self._steps
+
+    def _place(self, keys: Iterable[str], *, at_once: bool = False) -> None:
+        for key in keys:
+            if key in self._placed or key not in self._resources:
+                continue
+            self._placed.add(key)
+            resource = self._resources[key]
+            self._place(first.key for first in resource.after)
+            self._steps += self._own_steps(resource, at_once)
+            if key in self._recipes:
+                self._place(self._recipes[key].switch_at_once, at_once=True)
+
+    def _own_steps(self, resource: Resource, at_once: bool) -> list[StepSpec]:
+        name = resource.identity
+        match self._choices.action(resource):
+            case Action.PATCH:
+                return self._patch(resource, at_once)
+            case Action.ADOPT:
+                return [_adopt(resource), *self._patch(resource, at_once)]
+            case Action.RECREATE:
+                return list(self._recipes[resource.key].steps)
+            case Action.CREATE:
+                actions = self._choices.actions
+                displaces = [it.key for it in resource.after if actions.get(it.key) == Action.PRUNE]
+                create = step_on(
+                    resource,
+                    Operation.CREATE,
+                    f"Create {name}",
+                    irreversible=kinds.kind_of(name) == kinds.JOB,
+                    follows_at_once=at_once or bool(displaces),
+                    desired=resource.desired,
+                    displaces=displaces,
+                )
+                return [create]
+            case Action.PRUNE:
+                text = f"Back up and delete {name}"
+                needed = any(name in each.after for each in self._resources.values())
+                prune = step_on(
+                    resource,
+                    Operation.PRUNE,
+                    text,
+                    irreversible=True,
+                    uid=_uid(resource),
+                    makes_room=needed,
+                )
+                return [prune]
+        return []
+
+    def _patch(self, resource: Resource, at_once: bool) -> list[StepSpec]:
+        patch = self._choices.patch(resource)
+        if patch is None or patch.write is None:
+            return []
+        text = f"Patch {resource.identity}"
+        if unchanged := (*patch.kept, *patch.left):
+            text += f", keeping its live {', '.join(unchanged)}"
+        takes = resource.key in self._choices.take_fields
+        step = step_on(
+            resource,
+            Operation.PATCH,
+            f"{text}, taking fields from their other managers" if takes else text,
+            follows_at_once=at_once,
+            uid=_uid(resource),
+            take_fields=takes,
+            kept=list(patch.kept),
+            applied=patch.applied,
+        )
+        return [step]
+
+    def _wait(self, key: str) -> None:
+        resource = self._resources[key]
+        kind, action = kinds.kind_of(resource.identity), self._choices.action(resource)
+        known_to_fail = resource.verdict == Verdict.IN_SYNC and key in self._choices.confirm
+        left_alone = action in (Action.ABANDON, Action.PRUNE) or known_to_fail
+        if kind not in kinds.WORKLOADS or left_alone or key in self._awaited:
+            return
+        self._awaited.add(key)
+        text = f"Wait until {resource.identity} is {'complete' if kind == kinds.JOB else 'ready'}"
+        if kind == kinds.STATEFUL_SET:
+            text += ", replacing any pod that is stuck on another revision"
+        self._steps.append(step_on(resource, Operation.WAIT, text))
+
+
+def _adopt(resource: Resource) -> StepSpec:
+    text = f"Hand {resource.identity} to the release, changing no value"
+    return step_on(resource, Operation.ADOPT, text, uid=_uid(resource))
+
+
+def _uid(resource: Resource) -> str:
+    assert resource.live is not None
+    return str(resource.live["metadata"]["uid"])

@@ -1,0 +1,55 @@
+"""What admins decide for everyone: approvals by cluster, and the freeze."""
+
+from django.db import transaction
+
+from access.caller import Caller
+from access.patterns import EVERYTHING
+from access.refusals import BadInput, Conflict
+from access.roles import Role
+from audit.trail import record
+from recovery.models import Freeze, Policy
+from recovery.reasons import optional_text, required_text
+
+MAX_APPROVALS = 5
+
+
+def policy_for(cluster: str) -> Policy:
+    return Policy.objects.filter(cluster=cluster).first() or Policy(cluster=cluster)
+
+
+def set_policy(*, caller: Caller, cluster: str, approvals: int, break_glass: bool) -> Policy:
+    caller.require(Role.ADMIN, cluster, None)
+    if not 1 <= approvals <= MAX_APPROVALS:
+        raise BadInput(f"A plan needs between 1 and {MAX_APPROVALS} approvals.")
+    values = {"approvals": approvals, "break_glass": break_glass}
+    with transaction.atomic():
+        policy, _ = Policy.objects.update_or_create(cluster=cluster, defaults=values)
+        record(actor=caller.actor, action="policy.changed", detail={"cluster": cluster, **values})
+    return policy
+
+
+def current_freeze() -> Freeze | None:
+    return Freeze.objects.first()
+
+
+def freeze(*, caller: Caller, reason: str) -> Freeze:
+    """Approved plans stay queued until the thaw; a running one finishes."""
+    caller.require(Role.ADMIN, EVERYTHING, None)
+    reason = required_text(reason)
+    with transaction.atomic():
+        frozen, created = Freeze.objects.get_or_create(
+            pk=1, defaults={"by": caller.actor.name, "reason": reason}
+        )
+        if not created:
+            raise Conflict(f"Executions are already frozen, by {frozen.by}.")
+        record(actor=caller.actor, action="executions.frozen", detail={"reason": reason})
+    return frozen
+
+
+def thaw(*, caller: Caller, reason: str = "") -> None:
+    caller.require(Role.ADMIN, EVERYTHING, None)
+    reason = optional_text(reason)
+    with transaction.atomic():
+        if not Freeze.objects.all().delete()[0]:
+            raise Conflict("Executions are not frozen.")
+        record(actor=caller.actor, action="executions.thawed", detail={"reason": reason})

@@ -1,0 +1,42 @@
+"""The plans that a caller may see, for pages, API and chat alike."""
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from access.caller import Caller
+from access.refusals import NotFound
+from access.roles import Role
+from recovery.models import Approval, Plan, Scope, State
+
+
+def visible_plans(caller: Caller) -> QuerySet[Plan]:
+    return Plan.objects.defer("script").filter(_within(caller, Role.VIEWER, Scope.objects.all()))
+
+
+def find_plan(caller: Caller, plan_id: int | str) -> Plan:
+    text = str(plan_id)
+    is_id = text.isascii() and text.isdigit() and len(text) < 19
+    if is_id and (plan := visible_plans(caller).filter(pk=int(text)).first()):
+        return plan
+    raise NotFound("There is no such plan, or it is outside your grants.")
+
+
+def awaiting_approval(caller: Caller) -> QuerySet[Plan]:
+    """The plans that this caller's approval would bring closer to running."""
+    if not caller.may_anywhere(Role.APPROVER) or not caller.is_person:
+        return Plan.objects.none()
+    written = Scope.objects.filter(writes=True)
+    approved = Approval.objects.filter(plan=OuterRef("pk"), approver=caller.user)
+    others_may_help = Q(needs_admin=False) | Q(approvals_needed__gt=1)
+    return (
+        visible_plans(caller)
+        .filter(state=State.PROPOSED, expires_at__gt=timezone.now())
+        .filter(_within(caller, Role.APPROVER, written), ~Exists(approved))
+        .filter(others_may_help | _within(caller, Role.ADMIN, written))
+        .exclude(proposer=caller.user)
+    )
+
+
+def _within(caller: Caller, role: Role, scopes: QuerySet[Scope]) -> Q:
+    allowed = caller.scope(role, cluster_field="plan__cluster", namespace_field="namespace")
+    return Q(~Exists(scopes.filter(plan=OuterRef("pk")).exclude(allowed)))

@@ -1,0 +1,43 @@
+"""A RoleBinding or ClusterRoleBinding: never one that Refloat's own access rests on."""
+
+from dataclasses import replace
+
+from recovery.recipes import plain
+from recovery.recipes.recipe import Recipe, Topic, sides, withheld
+from recovery.recipes.site import Site
+from releases.compare.result import Resource
+from releases.kube.identity import Json
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    if risk := lockout_risk(site, sides(resource)[0]):
+        return withheld(risk)
+    gap = f"The subjects of {resource.identity} lack its permissions for a moment."
+    return replace(plain.recipe(site, resource), consequence=gap, impact={Topic.DOWNTIME: gap})
+
+
+def lockout_risk(site: Site, binding: Json) -> str:
+    account = site.own_account()
+    if account is None:
+        return (
+            "This cluster does not tell Refloat who it is (Kubernetes 1.28 does), so deleting a "
+            "binding could take away its own access. Delete this one by hand."
+        )
+    if "system:masters" in account.get("groups", ()):
+        return ""
+    namespace = binding["metadata"].get("namespace", "")
+    if any(_names(subject, account, namespace) for subject in binding.get("subjects") or ()):
+        return (
+            "It binds Refloat's own account, which could lose its access halfway. "
+            "Replace this one by hand."
+        )
+    return ""
+
+
+def _names(subject: Json, account: Json, binding_namespace: str) -> bool:
+    name = subject["name"]
+    if subject["kind"] == "Group":
+        return name in account.get("groups", ())
+    if subject["kind"] == "ServiceAccount":
+        name = f"system:serviceaccount:{subject.get('namespace') or binding_namespace}:{name}"
+    return bool(name == account.get("username"))

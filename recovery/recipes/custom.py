@@ -1,0 +1,26 @@
+"""A custom resource: Refloat cannot know what its controller does when it goes."""
+
+from recovery.offers import Action
+from recovery.recipes.recipe import Recipe, Topic, recreate_step
+from recovery.recipes.site import Site
+from releases.compare.result import Resource
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    name = resource.identity
+    risk = deletion_risk(resource)
+    return Recipe(
+        f"It is deleted, leaving its dependants, and created anew without its status. {risk}",
+        confirmation=risk,
+        preferred=Action.PATCH,
+        steps=(
+            recreate_step(
+                resource, f"Back up {name}, delete it leaving its dependants, and create it anew"
+            ),
+        ),
+        impact={Topic.DATA: risk},
+    )
+
+
+def deletion_risk(resource: Resource) -> str:
+    return f"When {resource.identity} is deleted, its controller may destroy what it manages."

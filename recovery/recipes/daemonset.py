@@ -1,0 +1,50 @@
+"""A DaemonSet: its pods are handed over, so that no node runs two."""
+
+from recovery.kinds import CONTROLLER_REVISIONS, PODS
+from recovery.recipes.deployment import label_steps
+from recovery.recipes.labels import relabelling
+from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
+from recovery.recipes.site import Site
+from releases.compare.result import Resource
+from releases.kube.fields import value_at
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    return handing_over_pods(
+        site,
+        resource,
+        "Its pods are adopted by the new DaemonSet and replaced node by node. No node runs two.",
+    )
+
+
+def handing_over_pods(site: Site, resource: Resource, consequence: str) -> Recipe:
+    """For the workloads that own their pods directly."""
+    live, desired = sides(resource)
+    name = resource.identity
+    needs = {PODS: ("list", "patch", "delete"), CONTROLLER_REVISIONS: ("list", "patch")}
+    if lacking := site.lacks(name.namespace, needs):
+        return withheld(lacking)
+    labels = relabelling(live, desired, site.services_beside(resource))
+    impact: dict[Topic, str] = {}
+    still_differs: tuple[str, ...] = ()
+    if labels.added or any(change.path.startswith("spec.template") for change in resource.changes):
+        if value_at(desired, ("spec", "updateStrategy", "type")) == "OnDelete":
+            still_differs = (f"The pods of {name} keep the old template until they are deleted.",)
+        else:
+            impact[Topic.RESTARTS] = f"The pods of {name} restart, as its update strategy says."
+    if labels.held_services:
+        impact[Topic.DOWNTIME] = f"The Services of {name} have no endpoints for about a second."
+    step = recreate_step(
+        resource,
+        f"Back up {name}, delete it leaving its pods running, and create it anew to adopt them",
+        handover=Handover.LABEL_PODS,
+        labels=labels.added | labels.changed,
+    )
+    return Recipe(
+        consequence,
+        prepare=label_steps(resource, labels.added),
+        steps=(step,),
+        switch_at_once=labels.held_services,
+        impact=impact,
+        still_differs=still_differs,
+    )

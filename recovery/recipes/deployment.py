@@ -1,0 +1,139 @@
+"""A Deployment: its pods serve until the new ones do, unless two of them must not coexist."""
+
+from recovery.kinds import CLAIMS, PODS, REPLICA_SETS
+from recovery.recipes.labels import relabelling
+from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
+from recovery.recipes.site import Site
+from recovery.steps import Operation, StepSpec, step_on
+from releases.compare.result import Resource
+from releases.kube.client import KubeClient
+from releases.kube.fields import value_at
+from releases.kube.identity import Identity, Json
+
+# A label on a ReplicaSet that lost its Deployment, so that a later plan can finish what one began.
+ORPHANED_FROM = "refloat/orphaned-from"
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    live, desired = sides(resource)
+    name = resource.identity
+    needs = {PODS: ("list", "patch"), REPLICA_SETS: ("list", "patch", "delete")}
+    if lacking := site.lacks(name.namespace, needs):
+        return withheld(lacking)
+    labels = relabelling(live, desired, site.services_beside(resource))
+    impact = {Topic.RESTARTS: f"The pods of {name} are replaced."}
+    if outage := rollout_outage(resource, desired):
+        impact[Topic.DOWNTIME] = outage
+    if not labels.changed:
+        return Recipe(
+            "Its pods get the new labels and are adopted by the new Deployment, which then rolls "
+            "them as in any upgrade.",
+            prepare=label_steps(resource, labels.added),
+            steps=(
+                recreate_step(
+                    resource,
+                    f"Back up {name}, delete it leaving its pods running, and create it anew to "
+                    "adopt them",
+                    handover=Handover.LABEL_REPLICA_SETS,
+                    labels=labels.added,
+                ),
+            ),
+            impact=impact,
+        )
+    if why := _why_pods_cannot_overlap(site, resource):
+        impact[Topic.DOWNTIME] = (
+            f"{name} is down from when its old pods stop until new ones are ready."
+        )
+        return Recipe(
+            f"Its old pods are stopped before the new ones start, because {why}. It is down "
+            "in between.",
+            steps=(
+                recreate_step(
+                    resource,
+                    f"Back up {name}, delete it, stop its old pods, and create it anew",
+                    handover=Handover.STOP_REPLICA_SETS,
+                ),
+            ),
+            impact=impact,
+        )
+    return Recipe(
+        "Its old pods keep running beside the new ones until those are ready. Then its Services "
+        "switch over and the old pods are removed.",
+        prepare=label_steps(resource, labels.added),
+        steps=(
+            recreate_step(
+                resource,
+                f"Back up {name}, delete it leaving its pods running, and create it anew",
+                handover=Handover.KEEP_REPLICA_SETS,
+            ),
+        ),
+        switch_when_ready=labels.held_services,
+        impact={
+            Topic.RESTARTS: impact[Topic.RESTARTS],
+            Topic.WARNINGS: f"{name} needs room for twice its pods while old and new overlap.",
+        },
+    )
+
+
+def label_steps(resource: Resource, labels: dict[str, str]) -> tuple[StepSpec, ...]:
+    description = f"Add the new labels to the running pods of {resource.identity}"
+    return (step_on(resource, Operation.LABEL_PODS, description, labels=labels),) if labels else ()
+
+
+def retire_step(resource: Resource) -> StepSpec:
+    description = f"Remove the old ReplicaSets of {resource.identity}"
+    return step_on(resource, Operation.RETIRE_REPLICA_SETS, description)
+
+
+def rollout_outage(resource: Resource, desired: Json) -> str:
+    strategy = value_at(desired, ("spec", "strategy")) or {}
+    allowed = value_at(strategy, ("rollingUpdate", "maxUnavailable"))
+    replicas = value_at(desired, ("spec", "replicas")) or 1
+    if strategy.get("type") == "Recreate":
+        why = "its strategy is Recreate"
+    elif allowed == "100%" or (isinstance(allowed, int) and allowed >= replicas):
+        why = f"its strategy allows {allowed} unavailable"
+    else:
+        return ""
+    return f"{resource.identity} is down while its pods are replaced: {why}."
+
+
+def _why_pods_cannot_overlap(site: Site, resource: Resource) -> str:
+    live, desired = sides(resource)
+    if value_at(desired, ("spec", "strategy", "type")) == "Recreate":
+        return "its strategy is Recreate"
+    for name in sorted(_claim_names(live) & _claim_names(desired)):
+        claim = site.client.get(CLAIMS.path(resource.identity.namespace, name))
+        if claim and not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"]):
+            return f"both would write to the claim {name}"
+    if _host_ports(live) & _host_ports(desired):
+        return "both need the same host port"
+    return ""
+
+
+def _claim_names(workload: Json) -> set[str]:
+    volumes = value_at(workload, ("spec", "template", "spec", "volumes")) or ()
+    return {
+        name for it in volumes if (name := value_at(it, ("persistentVolumeClaim", "claimName")))
+    }
+
+
+def _host_ports(workload: Json) -> set[int]:
+    pod = workload["spec"]["template"]["spec"]
+    key = "containerPort" if pod.get("hostNetwork") else "hostPort"
+    ports = (port for container in pod["containers"] for port in container.get("ports") or ())
+    return {port[key] for port in ports if port.get(key)}
+
+
+def has_orphans(site: Site, resource: Resource) -> bool:
+    """Whether an earlier plan stopped before it could retire the old ReplicaSets."""
+    namespace = resource.identity.namespace
+    if site.lacks(namespace, {REPLICA_SETS: ("list", "delete")}):
+        return False
+    marked = orphaned_from(site.client, resource.identity)
+    return any(not each["metadata"].get("ownerReferences") for each in marked)
+
+
+def orphaned_from(client: KubeClient, deployment: Identity) -> list[Json]:
+    path = REPLICA_SETS.collection(deployment.namespace)
+    return list(client.items(path, labelSelector=f"{ORPHANED_FROM}={deployment.key}"))

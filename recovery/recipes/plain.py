@@ -1,0 +1,35 @@
+"""Built-in kinds that need no care beyond carrying over what only the live object holds."""
+
+from recovery.kinds import BARE_POD_KINDS, CONFIG_MAP, SECRET, kind_of
+from recovery.offers import Action
+from recovery.recipes.recipe import Recipe, Topic, recreate_step
+from recovery.recipes.site import Site
+from releases.compare.result import Resource
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    name = resource.identity
+    if kind_of(name) in BARE_POD_KINDS:
+        # Nothing would adopt or replace orphaned pods here, so they go with their owner.
+        outage = f"{name} is down until its new pods are ready, and loses what they held locally."
+        description = f"Back up {name}, delete it with its pods, and create it anew"
+        return Recipe(
+            outage,
+            confirmation=outage,
+            preferred=Action.PATCH,
+            steps=(recreate_step(resource, description, orphan=False),),
+            impact={Topic.DOWNTIME: outage, Topic.RESTARTS: f"The pods of {name} are replaced."},
+        )
+    step = recreate_step(resource, f"Back up {name}, delete it, and create it anew")
+    if kind_of(name) in (CONFIG_MAP, SECRET):
+        return Recipe(
+            "It is replaced, keeping the keys that only the live object has. Running pods see "
+            "the new data only after a restart.",
+            steps=(step,),
+            still_differs=(f"Running pods keep the old data of {name} until they restart.",),
+        )
+    return Recipe(
+        "It is replaced, keeping the labels and annotations that only the live object has. "
+        "It is absent for a moment.",
+        steps=(step,),
+    )

@@ -1,0 +1,55 @@
+"""A Service: it keeps its address and node ports where the target allows."""
+
+import re
+
+from recovery.kinds import ENDPOINTS
+from recovery.offers import Action
+from recovery.recipes.copies import keeps_address
+from recovery.recipes.labels import service_selector
+from recovery.recipes.recipe import Recipe, Topic, recreate_step, sides, withheld
+from recovery.recipes.site import Site
+from releases.compare.result import Change, Resource
+
+LOAD_BALANCER_FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
+
+_ALLOCATED = re.compile(
+    r"spec\.(clusterIPs?|ipFamilies|ipFamilyPolicy|healthCheckNodePort|ports\[.*\]\.nodePort)\b"
+)
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    live, desired = sides(resource)
+    name = resource.identity
+    hand_written = not service_selector(live) and not service_selector(desired)
+    if hand_written and (lacking := site.lacks(name.namespace, {ENDPOINTS: ("get", "create")})):
+        return withheld(lacking)
+    if keeps_address(live, desired):
+        address = f"{name} keeps its address {live['spec']['clusterIP']}."
+    else:
+        address = f"{name} does not keep its address: clients must look up its name again."
+    impact = {
+        Topic.DOWNTIME: f"{name} does not exist for a moment, and new connections to it fail.",
+        Topic.ADDRESSES: address,
+    }
+    confirmation = ""
+    if live["spec"].get("type") == "LoadBalancer":
+        confirmation = (
+            f"The load balancer of {name} is destroyed. A new one can take minutes and may have "
+            "another external address."
+        )
+        impact[Topic.ADDRESSES] += f" {confirmation}"
+    only_allocated = all(_is_allocated(change) for change in resource.changes if change.immutable)
+    description = f"Back up {name}, delete it, and create it anew"
+    return Recipe(
+        f"{impact[Topic.DOWNTIME]} {address} No pod restarts.",
+        confirmation=confirmation,
+        preferred=Action.PATCH if only_allocated and resource.patch else Action.RECREATE,
+        steps=(recreate_step(resource, description, orphan=False, keep_endpoints=hand_written),),
+        impact=impact,
+    )
+
+
+def _is_allocated(change: Change) -> bool:
+    """The cluster chose the live value, and the target merely leaves it out."""
+    headless = change.live in ("None", ["None"])
+    return bool(_ALLOCATED.match(change.path)) and not change.target and not headless

@@ -1,0 +1,153 @@
+"""A StatefulSet: pods and claims stay, and nothing may leave a pod with an empty disk."""
+
+import re
+from dataclasses import replace
+
+from kubernetes.utils.quantity import parse_quantity
+
+from recovery.kinds import CLAIMS
+from recovery.recipes.copies import keeps_replicas
+from recovery.recipes.daemonset import handing_over_pods
+from recovery.recipes.recipe import Recipe, Topic, sides, withheld
+from recovery.recipes.site import Site
+from recovery.steps import Operation, step_on
+from releases.compare.result import Resource
+from releases.kube.client import MERGE_PATCH, KubeClient, Write
+from releases.kube.fields import value_at
+from releases.kube.identity import Identity, Json
+
+_SIZE = ("spec", "resources", "requests", "storage")
+
+
+def recipe(site: Site, resource: Resource) -> Recipe:
+    live, desired = sides(resource)
+    name = resource.identity
+    old, new = _templates(live), _templates(desired)
+    if gone := sorted(old.keys() - new.keys()):
+        return withheld(
+            f"The target renames or removes the claim template {', '.join(gone)}: each pod would "
+            "lose that disk at its next restart. Keep the name in the chart, or move the data."
+        )
+    origin = resource.origin.body if resource.origin else {}
+    after = _with_live_replicas(desired, live) if keeps_replicas(desired, origin) else desired
+    if loss := claims_lost(live, after):
+        return withheld(loss)
+    plan = handing_over_pods(
+        site, resource, "Its pods and claims stay and are adopted by the new StatefulSet."
+    )
+    if plan.withheld:
+        return plan
+    plan = _growing_claims(site, resource, plan)
+    differs = [
+        f"The existing claims of {name} keep their {what}; only new ones follow template {key}."
+        for key in sorted(old)
+        for what in _fixed_differences(old[key], new[key])
+    ]
+    if added := sorted(new.keys() - old.keys()):
+        restart = step_on(
+            resource,
+            Operation.RESTART_PODS,
+            f"Restart the pods of {name} from the first to the last, to give them their new claims",
+            follows_at_once=True,
+            volumes=added,
+        )
+        restarts = {Topic.RESTARTS: f"The pods of {name} restart one at a time."}
+        plan = replace(plan, finish=(restart,), impact={**plan.impact, **restarts})
+    elif live["spec"].get("serviceName") != desired["spec"].get("serviceName", ""):
+        if Topic.RESTARTS not in plan.impact:
+            differs.append(
+                f"The running pods of {name} keep their old subdomain: their DNS names under the "
+                f"new Service work only after `kubectl rollout restart statefulset/{name.name}`."
+            )
+        addresses = {Topic.ADDRESSES: f"The pods of {name} get new DNS names when they restart."}
+        plan = replace(plan, impact={**plan.impact, **addresses})
+    return replace(plan, still_differs=(*plan.still_differs, *differs))
+
+
+def _with_live_replicas(desired: Json, live: Json) -> Json:
+    return {**desired, "spec": {**desired["spec"], "replicas": live["spec"].get("replicas")}}
+
+
+def claims_lost(live: Json, after: Json) -> str:
+    """Why turning `live` into `after` would make the controller delete claims; empty if not."""
+    policy = value_at(after, ("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled"))
+    old, new = _ordinals(live), _ordinals(after)
+    if policy == "Delete" and _templates(live) and old and not (old[0] in new and old[-1] in new):
+        return (
+            "The target has fewer replicas under `whenScaled: Delete`, which destroys the volumes "
+            "of the pods that go. Scale it yourself if that is meant, then plan again."
+        )
+    return ""
+
+
+def undersized_claims(client: KubeClient, owner: Identity, sizes: Json) -> list[tuple[Json, str]]:
+    """The StatefulSet's claims, also of pods that are scaled away, each with its due size."""
+    claims = list(client.items(CLAIMS.collection(owner.namespace)))
+    return [
+        (claim, size)
+        for template, size in sizes.items()
+        for claim in claims
+        if re.fullmatch(rf"{re.escape(f'{template}-{owner.name}')}-\d+", claim["metadata"]["name"])
+        and parse_quantity(value_at(claim, _SIZE)) < parse_quantity(size)
+    ]
+
+
+def growth(claim: Json, size: str) -> Write:
+    metadata = claim["metadata"]
+    patch = {
+        "metadata": {"uid": metadata["uid"]},
+        "spec": {"resources": {"requests": {"storage": size}}},
+    }
+    path = CLAIMS.path(metadata["namespace"], metadata["name"])
+    return Write("PATCH", path, patch, MERGE_PATCH, {"fieldManager": "refloat"})
+
+
+def _growing_claims(site: Site, resource: Resource, plan: Recipe) -> Recipe:
+    live, desired = sides(resource)
+    name, old = resource.identity, _templates(live)
+    sizes = {
+        key: str(value_at(template, _SIZE))
+        for key, template in _templates(desired).items()
+        if key in old and _size(template) > _size(old[key])
+    }
+    if not sizes:
+        return plan
+    for claim, size in undersized_claims(site.client, name, sizes):
+        if not (reply := site.rehearse(growth(claim, size))).ok:
+            stays = f"The existing claims of {name} keep their size: {site.masked(reply.message)}"
+            return replace(plan, confirmation=stays, still_differs=(*plan.still_differs, stays))
+    listed = ", ".join(f"{key} to {size}" for key, size in sizes.items())
+    description = f"Grow the existing claims of {name}: {listed}"
+    grow = step_on(resource, Operation.GROW_CLAIMS, description, irreversible=True, sizes=sizes)
+    return replace(
+        plan,
+        consequence=f"{plan.consequence} The existing claims grow ({listed}).",
+        steps=(grow, *plan.steps),
+        impact={
+            **plan.impact,
+            Topic.WARNINGS: f"The claims of {name} grow ({listed}) and cannot be shrunk again.",
+        },
+    )
+
+
+def _fixed_differences(old: Json, new: Json) -> list[str]:
+    fields = {"storageClassName": "storage class", "accessModes": "access modes"}
+    differing = [
+        words for key, words in fields.items() if old["spec"].get(key) != new["spec"].get(key)
+    ]
+    return [*differing, "larger size"] if _size(new) < _size(old) else differing
+
+
+def _templates(stateful_set: Json) -> dict[str, Json]:
+    templates = value_at(stateful_set, ("spec", "volumeClaimTemplates")) or ()
+    return {value_at(each, ("metadata", "name")) or "": each for each in templates}
+
+
+def _size(template: Json) -> float:
+    return float(parse_quantity(value_at(template, _SIZE) or 0))
+
+
+def _ordinals(stateful_set: Json) -> range:
+    start = value_at(stateful_set, ("spec", "ordinals", "start")) or 0
+    replicas = value_at(stateful_set, ("spec", "replicas"))
+    return range(start, start + (1 if replicas is None else replicas))
