@@ -1,0 +1,127 @@
+import pytest
+
+from access.refusals import BadInput
+from recovery.proposing import replan
+from refloat.sandbox.objects import claim, config_map, hook
+from tests.recovery.desk import BLOCKER, descriptions
+
+
+def as_hook(obj, event, **annotations):
+    more = {f"helm.sh/hook-{key.replace('_', '-')}": value for key, value in annotations.items()}
+    obj["metadata"]["annotations"] = {"helm.sh/hook": event, **more}
+    return obj
+
+
+def hooks_due(release, target=None):
+    return [(each.event, each.name) for each in release.survey(target).hooks]
+
+
+def phases(app):
+    return {each["name"]: each["last_run"]["phase"] for each in app.records()[-1]["hooks"]}
+
+
+def test_going_forward_runs_only_the_hooks_that_the_attempt_did_not_reach(either):
+    app = either.app
+    hooks = [
+        hook("before", "1", "pre-upgrade"),
+        hook("after", "1", "post-upgrade", delete_policy="hook-succeeded"),
+        hook("both", "1", "pre-upgrade,post-upgrade"),
+        hook("undo", "1", "pre-rollback"),
+    ]
+    either.breaks(BLOCKER[:1], [BLOCKER[1], *hooks])
+    ran = app.uids("jobs")
+
+    assert hooks_due(either) == [("post-upgrade", "after"), ("post-upgrade", "both")]
+    either.recover()
+
+    now = app.uids("jobs")
+    assert now.keys() == {"before", "both"}
+    assert (now["before"] == ran["before"], now["both"] == ran["both"]) == (True, False)
+    assert phases(app) == dict.fromkeys(["before", "after", "both"], "Succeeded") | {"undo": ""}
+
+
+def test_going_back_runs_the_rollback_hooks_by_weight_and_cleans_up_after_them_all(release):
+    hooks = [
+        as_hook(hook("a-last", "1", ""), "pre-rollback", weight="5"),
+        as_hook(config_map("z-first"), "pre-rollback", weight="-1", delete_policy="hook-succeeded"),
+        hook("forward", "1", "pre-upgrade"),
+    ]
+    release.breaks([BLOCKER[0], *hooks], BLOCKER[1:])
+
+    plan = release.recover(1)
+
+    assert descriptions(plan)[1:-1] == [
+        "Run the pre-rollback hook ConfigMap z-first",
+        "Run the pre-rollback hook Job a-last",
+        "Delete the hook ConfigMap z-first, as its policy says",
+    ]
+    assert release.app.uids("jobs").keys() == {"a-last"}
+    assert release.app.find("configmap", "z-first") is None
+
+
+def test_a_failing_hook_fails_the_plan_before_anything_is_applied_and_can_be_skipped(release):
+    app = release.app
+    release.breaks(
+        [config_map("settings", a="1")],
+        [config_map("settings", a="2"), hook("migrate", "fail", "pre-upgrade")],
+    )
+
+    plan = release.attempt()
+
+    assert (plan.state, "pre-upgrade hook failed" in plan.error) == ("failed", True)
+    assert app.statuses() == ["deployed", "failed", "failed"]
+    assert app.get("configmap", "settings")["data"] == {"a": "1"}
+    assert phases(app) == {"migrate": "Failed"}
+    assert "run 1 hook" in replan(caller=release.proposer, plan=plan).summary
+
+    plan = release.recover(skip_hooks=["migrate"])
+
+    assert plan.steps.filter(state="skipped").count() == 1
+    assert "skipped hook migrate" in app.history()[-1]["description"]
+    assert app.get("configmap", "settings")["data"] == {"a": "2"}
+
+
+def test_a_hook_that_helm_started_before_it_was_killed_is_awaited_and_not_run_again(
+    release, settings
+):
+    settings.REFLOAT_STUCK_AFTER = 0
+    app = release.app
+    app.chart("1.0.0", config_map("settings"), hook("migrate", "slow", "pre-install"))
+    app.deploy_killed(when=lambda: app.find("job", "migrate"))
+    started = app.uid("job", "migrate")
+
+    release.recover()
+
+    assert app.uid("job", "migrate") == started
+    assert app.get("job", "migrate")["status"]["succeeded"] == 1
+    assert app.statuses() == ["failed", "deployed"]
+
+
+def test_a_hook_never_replaces_a_claim(release):
+    release.breaks(
+        [BLOCKER[0], as_hook(claim("data", "1Gi"), "pre-install,pre-rollback")], BLOCKER[1:]
+    )
+    uid = release.app.uid("pvc", "data")
+
+    release.recover(1)
+
+    metadata = release.app.get("pvc", "data")["metadata"]
+    assert (metadata["uid"], metadata.get("deletionTimestamp")) == (uid, None)
+
+
+def test_a_hook_never_deletes_a_namesake_that_is_no_hook(release):
+    release.breaks([BLOCKER[0], as_hook(config_map("notes"), "pre-rollback")], BLOCKER[1:])
+    release.app.create(config_map("notes", by="hand"))
+
+    with pytest.raises(BadInput, match="is not a hook"):
+        release.propose(1)
+
+
+def test_a_hook_that_removes_itself_at_once_is_seen_to_have_completed(release):
+    brief = hook("brief", "1", "post-upgrade")
+    brief["spec"]["ttlSecondsAfterFinished"] = 0
+    release.breaks(BLOCKER[:1], [BLOCKER[1], brief])
+
+    release.recover()
+
+    assert phases(release.app) == {"brief": "Succeeded"}
