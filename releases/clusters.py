@@ -41,8 +41,9 @@ def add_cluster(
     in_cluster: bool = False,
     namespaces: Iterable[str] = (),
     storage_driver: str = "secret",
+    update: bool = False,
 ) -> Cluster:
-    """Adding the same cluster again under its name changes its settings.
+    """With `update`, a cluster of that name takes on these settings and keeps its pin.
 
     One that cannot be reached is added all the same, with `error` set, and pinned when it answers.
     """
@@ -62,6 +63,13 @@ def add_cluster(
         raise BadInput(str(error)) from None
     name = name or default_name
     cluster = Cluster.objects.filter(name=name).first() or Cluster(name=name)
+    unchanged = (cluster.access, cluster.namespaces, cluster.storage_driver) == (
+        access,
+        namespaces,
+        storage_driver,
+    )
+    if cluster.pk and not (update or cluster.adopted or unchanged):
+        raise Conflict(f"There is a cluster named {name} already. Pass --update to change it.")
     if cluster.pk and cluster.storage_driver != storage_driver and cluster.releases.exists():
         raise Conflict(
             f"Cluster {name} is read through the {cluster.storage_driver} driver. To follow both "
@@ -156,7 +164,7 @@ def _introduce(cluster: Cluster, access: Access) -> None:
         if not apart or set(twin.namespaces) & set(cluster.namespaces):
             raise Conflict(
                 f"This cluster is already followed as {twin.name}. To change its settings, add "
-                "it again under that name."
+                "it again under that name with --update."
             )
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from releases.helm.scalars import as_json_number
-from releases.helm.yamlreader import MAX_DEPTH, MAX_VALUES, BadYaml, Budget, OverLimit
+from releases.helm.yamlreader import MAX_DEPTH, MAX_VALUES, TOO_DEEP, BadYaml, Budget, OverLimit
 
 _SPACE = re.compile(r"\s*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,7 +30,7 @@ def read_json_stream(text: str, position: int, budget: Budget) -> list[tuple[int
                 raise BadYaml(f"invalid JSON: {error.msg}", error.lineno - 1) from None
             raise
         except RecursionError:
-            raise _too_deep(line) from None
+            raise OverLimit(TOO_DEEP, line) from None
         except ValueError:
             raise BadYaml("a number is too large", line) from None
         value = _settled(value, 0, line)
@@ -46,7 +46,7 @@ def _settled(value: Any, depth: int, line: int) -> Any:
     if isinstance(value, str):
         return _LONE_SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict | list) and depth >= MAX_DEPTH:
-        raise _too_deep(line)
+        raise OverLimit(TOO_DEEP, line)
     if isinstance(value, list):
         return [_settled(item, depth + 1, line) for item in value]
     if isinstance(value, dict):
@@ -59,7 +59,3 @@ def _settled(value: Any, depth: int, line: int) -> Any:
             raise BadYaml("a number is too large or not a number", line)
         return as_json_number(value)
     return value
-
-
-def _too_deep(line: int) -> OverLimit:
-    return OverLimit(f"it is nested more than {MAX_DEPTH} levels deep", line)

@@ -20,7 +20,7 @@ MAX_DOCUMENTS = 4 * MAX_RESOURCES
 _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
 _SOURCE = re.compile(r"# Source: (.*)\n")
 _PREAMBLE = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+")
-_HELM_CHATTER = re.compile(r"(?:(?:Pulled|Digest): .*+\n|[ \t]*+\n)*+")
+_HELM_CHATTER = re.compile(r"(?:(?:Pulled:|Digest:|%YAML) .*+\n|[ \t]*+\n)*+")
 
 
 class ManifestError(ValueError):

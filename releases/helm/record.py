@@ -12,6 +12,7 @@ from typing import Any
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 # Bounds the memory of the parsed JSON, which its size alone does not: "[]," costs 64 bytes.
 MAX_RECORD_VALUES = 1_000_000
+MAX_RECORD_DEPTH = 100
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
@@ -152,6 +153,7 @@ def unpack(packed: bytes) -> Record:
     if not isinstance(raw, dict) or not isinstance(raw.get("info"), dict):
         raise UnreadableRecord("its JSON is not a Helm release")
     _check(raw, _SHAPE, "")
+    _check_depth(raw)
     return Record(raw)
 
 
@@ -215,6 +217,17 @@ def _check(value: Any, shape: Any, path: str) -> None:
     elif isinstance(shape, list):
         for item in value:
             _check(item, shape[0], path)
+
+
+def _check_depth(raw: dict[str, Any]) -> None:
+    """Whoever copies or masks a record recurses through it."""
+    level: list[Any] = [raw]
+    for _ in range(MAX_RECORD_DEPTH):
+        children = (each.values() if type(each) is dict else each for each in level)
+        level = [it for each in children for it in each if type(it) in (dict, list)]
+        if not level:
+            return
+    raise UnreadableRecord("its JSON is nested too deeply")
 
 
 def _hook(raw: dict[str, Any]) -> Hook:

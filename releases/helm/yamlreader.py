@@ -18,6 +18,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
 MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_CHARACTERS = 16 * 1024 * 1024
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -57,10 +58,13 @@ def read_yaml(text: str, budget: Budget) -> Any:
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, (error.problem, error.context)))
         mark = error.problem_mark
-        # An unclosed quote or a key without a colon is noticed only lines later.
-        if error.context in ("while scanning a quoted scalar", "while scanning a simple key"):
-            mark = error.context_mark
-        raise BadYaml(problem, mark.line if mark else 0) from None
+        # An unclosed quote or bracket, or a key without a colon, is noticed only lines later.
+        if (mark and mark.index >= len(text)) or error.context == "while scanning a simple key":
+            mark = error.context_mark or mark
+        line = mark.line if mark else 0
+        if "nesting depth" in problem:
+            raise OverLimit(TOO_DEEP, line) from None
+        raise BadYaml(problem, line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise BadYaml("a control character is not allowed here", line) from None
@@ -104,7 +108,7 @@ class _Reader:
         elif kind is yaml.AliasEvent:
             return self._alias(event, depth)
         elif depth >= MAX_DEPTH:
-            raise _over(f"it is nested more than {MAX_DEPTH} levels deep", event)
+            raise _over(TOO_DEEP, event)
         else:
             # An alias inside its own anchor must not find an older one of that name.
             self._anchors.pop(event.anchor, None)
@@ -153,7 +157,7 @@ class _Reader:
                 budget.aliased_characters -= len(value)
             elif isinstance(value, dict | list):
                 if level >= MAX_DEPTH:
-                    raise _over(f"it is nested more than {MAX_DEPTH} levels deep", event)
+                    raise _over(TOO_DEEP, event)
                 children = [*value, *value.values()] if isinstance(value, dict) else value
                 pending.extend((child, level + 1) for child in children)
             if budget.aliased_values < 0 or budget.aliased_characters < 0:

@@ -18,7 +18,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        add = actions.add_parser("add", help="follow a cluster, or change its settings")
+        add = actions.add_parser("add", help="follow a cluster")
         add.add_argument("name", nargs="?", help="default: the context's name, made URL-safe")
         add.add_argument("--name", dest="named", metavar="NAME", help="the same, as an option")
         add.add_argument("--context", help="default: the current context")
@@ -39,6 +39,7 @@ class Command(BaseCommand):
             default="secret",
             help="where Helm stores its records, as in HELM_DRIVER (default: %(default)s)",
         )
+        add.add_argument("--update", action="store_true", help="change it if the name exists")
         listing = actions.add_parser("list", help="show each cluster and how current it is")
         listing.add_argument("-o", "--output", choices=("table", "json"), default="table")
         remove = actions.add_parser("remove", help="forget a cluster; nothing in it is touched")
@@ -62,6 +63,7 @@ class Command(BaseCommand):
             in_cluster=options["in_cluster"],
             namespaces=[it.strip() for each in options["namespace"] for it in each.split(",")],
             storage_driver=options["driver"],
+            update=options["update"],
         )
         self.stdout.write(f"Following {cluster.name} ({_namespaces(cluster.namespaces)}).")
         try:
