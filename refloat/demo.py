@@ -70,7 +70,6 @@ def _run(folder: Path, address: Address) -> NoReturn:
     _say("Starting a throwaway Kubernetes control plane.")
     with sandbox(folder / "cluster", name="demo") as cluster:
         os.environ["KUBECONFIG"] = str(cluster.kubeconfig)
-        _say("Installing releases with Helm, and breaking some.")
         (folder / "charts").mkdir()
         populate(cluster, folder / "charts", progress=_say)
         passwords = _set_up_refloat()

@@ -20,6 +20,7 @@ _HARMLESS = {
     "django.core.exceptions.ImproperlyConfigured",
     "django.db.utils.OperationalError",
     "kombu.exceptions.OperationalError",
+    "releases.kube.errors.ConfigError",
 }
 
 
@@ -65,7 +66,8 @@ def describe(error: BaseException) -> str:
         return f"{kind.__name__}: {error}"
     if isinstance(error, OSError) and error.strerror:
         return f"{kind.__name__}: {error.strerror}"
-    return kind.__name__
+    status = getattr(error, "status", None)
+    return f"{kind.__name__} (status {status})" if isinstance(status, int) else kind.__name__
 
 
 def _message(record: logging.LogRecord, error: BaseException | None) -> str:

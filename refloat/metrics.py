@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.db.models import Count, DurationField, ExpressionWrapper, F, Q, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -72,7 +73,8 @@ def _plans() -> Iterator[Metric]:
 
 
 def _time_to_recovery() -> Metric:
-    took = ExpressionWrapper(F("finished_at") - F("created_at"), output_field=DurationField())
+    since = Coalesce("troubled_since", "created_at")
+    took = ExpressionWrapper(F("finished_at") - since, output_field=DurationField())
     within = {
         f"le{bound}": Count("pk", filter=Q(took__lte=timedelta(seconds=bound)))
         for bound in _RECOVERY_BUCKETS

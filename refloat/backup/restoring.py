@@ -16,12 +16,14 @@ from access.refusals import BadInput, Conflict
 from audit import keys
 from audit.private_files import write_private
 from audit.trail import Actor, record
+from recovery.lifecycle import close_active_plans
 from refloat.backup.tables import FORMAT, Table, columns_of, tables_of
 from refloat.database import apply_migrations, schema_lock
 
 # Migrating fills this in, so it is no sign of data.
 _FINGERPRINTS = "audit.keyinuse"
 _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, ValidationError, IntegrityError)
+_INTERRUPTED = "Refloat was restored from a backup taken while this plan ran. Check the release."
 _NOT_A_BACKUP = "This is not a whole backup of Refloat's: it is damaged, cut short or another file."
 
 
@@ -42,7 +44,10 @@ def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
             apply_migrations()
     except _SIGNS_OF_DAMAGE as error:
         raise BadInput(_NOT_A_BACKUP) from error
-    record(actor=actor, action="data.restored", detail={"backup_of": header["at"]})
+    with transaction.atomic():
+        # Their cluster has moved on, and they may have been finished or cancelled since.
+        close_active_plans(actor=actor, reason=_INTERRUPTED)
+        record(actor=actor, action="data.restored", detail={"backup_of": header["at"]})
     return rows
 
 

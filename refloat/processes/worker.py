@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from audit.outbox.delivery import deliver_due
+from recovery.execution.sweeper import sweep
 from refloat.celery import app
 from refloat.processes.chores import Chore
 from refloat.processes.health import serve_health
@@ -64,9 +65,3 @@ def _wait_while(busy: Callable[[], bool]) -> None:
 
 def clear_sessions() -> None:
     call_command("clearsessions")
-
-
-def sweep() -> None:
-    from recovery.execution.sweeper import sweep
-
-    sweep()

@@ -20,7 +20,7 @@ from refloat.sandbox.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
 STUCK_AFTER = 5
-PATIENCE = 180
+PATIENCE = 120
 
 DEFAULTS = {
     "REFLOAT_STUCK_AFTER": str(STUCK_AFTER),
