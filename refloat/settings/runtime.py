@@ -70,6 +70,9 @@ def _broker(url: str) -> str:
             "REFLOAT_BROKER_URL is not a valid URL. Percent-encode its password."
         ) from None
     _require("redis", "redis", "REFLOAT_BROKER_URL")
+    if scheme in ("rediss", "valkeys") and "ssl_cert_reqs=" not in rest:
+        # Left to itself, Celery would accept any certificate.
+        rest += f"{'&' if '?' in rest else '?'}ssl_cert_reqs=required"
     return f"{scheme.replace('valkey', 'redis')}://{rest}"
 
 

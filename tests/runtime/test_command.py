@@ -1,9 +1,11 @@
 import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, get_commands
+from kombu import Connection
 
 from refloat import cli
 from refloat.processes.address import Address
@@ -122,3 +124,8 @@ def test_a_bad_url_is_named_and_not_repeated(read, url):
     with pytest.raises(ImproperlyConfigured, match=r"REFLOAT_\w+_URL") as raised:
         read(url)
     assert "canary" not in str(raised.value)
+
+
+def test_a_brokers_certificate_is_verified():
+    connection = Connection(runtime._broker("valkeys://broker.invalid/0"))
+    assert connection.ssl["ssl_cert_reqs"] == ssl.CERT_REQUIRED
