@@ -12,7 +12,7 @@ BATCH = 200
 
 
 def retention_period() -> timedelta:
-    return timedelta(days=getattr(settings, "REFLOAT_RETENTION_DAYS", 30))
+    return timedelta(days=settings.REFLOAT_RETENTION_DAYS)
 
 
 def apply_retention() -> int:
@@ -21,7 +21,7 @@ def apply_retention() -> int:
     What is still in the cluster stays, and so does every release's last good revision.
     """
     cutoff = timezone.now() - retention_period()
-    limit = getattr(settings, "REFLOAT_RETENTION_REVISIONS", 50)
+    limit = settings.REFLOAT_RETENTION_REVISIONS
     last_good = Revision.objects.filter(current=True, number=F("release__last_good_revision"))
     spare = Revision.objects.exclude(deleted_at=None).exclude(pk__in=last_good.values("pk"))
 

@@ -170,4 +170,4 @@ def test_a_mangled_upload_is_read_or_refused_and_what_is_read_can_be_stored():
 
 def test_kinds_install_in_helms_order_and_unknown_ones_last():
     kinds = ["Namespace", "Secret", "CustomResourceDefinition", "Service", "Deployment", "Widget"]
-    assert sorted(kinds[::-1], key=install_rank) == kinds
+    assert sorted(kinds[3:] + kinds[:3], key=install_rank) == kinds

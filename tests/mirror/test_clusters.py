@@ -3,10 +3,12 @@ import json
 
 import pytest
 from django.core.management import call_command
+from django.utils import timezone
 
 from access.refusals import BadInput, Conflict, NotFound
 from audit.models import Entry
 from audit.trail import SYSTEM
+from recovery.models import Plan
 from refloat.sandbox.processes import free_ports
 from releases.clusters import (
     add_cluster,
@@ -69,6 +71,13 @@ def test_a_cluster_is_added_changed_listed_and_removed_on_the_record(sandbox):
         command("remove", "prod")
     actions = Entry.objects.order_by("pk").values_list("action", flat=True)
     assert list(actions) == ["cluster.added", "cluster.changed", "cluster.removed"]
+
+
+def test_a_cluster_is_not_removed_under_a_running_plan(followed):
+    soon = timezone.now()
+    Plan.objects.create(cluster=followed.name, state="running", script=b"", expires_at=soon)
+    with pytest.raises(Conflict, match="is running on"):
+        command("remove", followed.name)
 
 
 @pytest.mark.parametrize(

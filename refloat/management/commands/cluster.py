@@ -5,7 +5,9 @@ from typing import Any
 from django.core.management import BaseCommand
 from django.db.models import Count, Q
 
+from access.refusals import Conflict
 from audit.trail import COMMAND_LINE
+from recovery.models import ACTIVE, Plan
 from releases.clusters import add_cluster, remove_cluster
 from releases.helm.storage import DRIVERS
 from releases.kube.client import KubeError
@@ -49,6 +51,7 @@ class Command(BaseCommand):
         if action == "add":
             self._add(options)
         elif action == "remove":
+            _require_no_active_plan(options["name"])
             remove_cluster(actor=COMMAND_LINE, name=options["name"])
             self.stdout.write(f"Removed {options['name']}. Its plans and audit entries stay.")
         else:
@@ -105,6 +108,12 @@ class Command(BaseCommand):
         for each in clusters:
             if each["problem"]:
                 self.stdout.write(f"\n{each['name']}: {each['problem']}")
+
+
+def _require_no_active_plan(name: str) -> None:
+    """A plan that lost its cluster between a delete and a create could not finish."""
+    if plan := Plan.objects.filter(cluster=name, state__in=ACTIVE).first():
+        raise Conflict(f"Plan {plan.pk} is {plan.state} on {name}. Let it finish, or cancel it.")
 
 
 def _namespaces(namespaces: list[str]) -> str:

@@ -1,0 +1,100 @@
+"""`refloat benchmark`: builds a fleet on throwaway clusters and measures Refloat beside Helm."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from refloat.benchmark import comparing, mirroring, polling, scaling
+from refloat.benchmark.figures import Row, markdown
+from refloat.benchmark.fleet import REVISIONS, Fleet
+from refloat.benchmark.service import BenchmarkError, say
+from refloat.sandbox import programs
+from refloat.sandbox.controlplane import control_plane
+from refloat.sandbox.errors import SandboxError
+
+ROWS = (*mirroring.ROWS, "compare", "scale", "sqlite", "postgres")
+RECORD_BYTES = 22_000
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="refloat benchmark",
+        description="Measure Refloat beside Helm and kubectl on throwaway clusters, and print a "
+        "Markdown table. Your own clusters and data are not touched.",
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {' '.join(ROWS)}")
+    parser.add_argument(
+        "--releases",
+        type=int,
+        default=1000,
+        metavar="N",
+        help="the fleet's size; `scale` goes from N to 10 times N (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--repeat", type=int, default=3, metavar="N", help="runs of a peer (default: %(default)s)"
+    )
+    options = parser.parse_args(arguments)
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
+    if options.releases < 3 or options.repeat < 1:
+        parser.error("--releases must be at least 3, and --repeat at least 1")
+
+    rows: list[Row] = []
+    try:
+        with tempfile.TemporaryDirectory(prefix="refloat-benchmark-") as folder:
+            for row in _measure(
+                options.rows or ROWS, options.releases, options.repeat, Path(folder)
+            ):
+                say(f"  {row.work}: {row.refloat}")
+                rows.append(row)
+    except SandboxError as error:
+        say(f"refloat: {error}")
+        return 1
+    finally:
+        if rows:
+            print(f"{_conditions(options.releases)}\n\n{markdown(rows)}")
+    return 0
+
+
+def _measure(
+    rows: list[str] | tuple[str, ...], releases: int, repeat: int, folder: Path
+) -> Iterator[Row]:
+    if sys.platform != "linux":
+        raise BenchmarkError("The benchmark runs on Linux only.")
+    if "postgres" in rows and not find_spec("psycopg"):
+        raise BenchmarkError("The postgres row needs Refloat's `postgres` extra. Install it.")
+    if set(rows) - {"scale"}:
+        say("Starting a control plane.")
+        with control_plane(folder / "sandbox") as plane:
+            fleet = Fleet(plane, RECORD_BYTES)
+            if set(rows) - {"scale", "compare"}:
+                say(f"Storing {releases:,} releases of {REVISIONS} revisions.")
+                fleet.add(range(releases))
+            if set(rows) & set(mirroring.ROWS):
+                yield from mirroring.measure(fleet, releases, folder, rows, repeat)
+            if "sqlite" in rows:
+                yield polling.measure(plane, folder, "SQLite")
+            if "postgres" in rows:
+                from refloat.sandbox.postgres import postgres
+
+                with postgres() as server:
+                    yield polling.measure(plane, folder, "PostgreSQL", server.new_database())
+            if "compare" in rows:
+                yield comparing.measure(plane, folder, repeat)
+    if "scale" in rows:
+        yield from scaling.measure(releases, folder)
+
+
+def _conditions(releases: int) -> str:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"{releases:,} releases of {REVISIONS} revisions, {RECORD_BYTES // 1000} KB each, 2% "
+        f"failed. Kubernetes {programs.KUBERNETES}, Helm {programs.HELM[4]}, Python "
+        f"{platform.python_version()}; {os.cpu_count()} cores and {memory:.0f} GiB, shared with "
+        "the control plane."
+    )
