@@ -22,6 +22,7 @@ spec:
             - cluster
             - add
             - --in-cluster
+            - --update
             - {{ printf "--name=%s" .Values.cluster.name | quote }}
             - --storage-driver={{ .Values.cluster.storageDriver }}
             {{- range .Values.cluster.namespaces }}
