@@ -71,7 +71,7 @@ def test_a_real_server_signs_in_with_only_the_documented_settings(new_stack, iss
     requests.put(f"{issuer}/users/real", json={"email": "SRE@example.com", "groups": ["platform"]})
 
     with requests.Session() as browser:
-        assert "Sign in with single sign-on" in browser.get(stack.url).text
+        assert "Sign in with single sign-on" in browser.get(f"{stack.url}/audit/").text
         form = browser.get(f"{stack.url}/signin/oidc/", params={"next": "/access/users/"})
         assert "code_challenge_method=S256" in form.url
         page = browser.post(form.url, data={"sub": "real"})
