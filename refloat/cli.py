@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import signal
 import sys
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
@@ -53,6 +54,8 @@ def main() -> None:
             print(_help())
         elif name in ("version", "--version"):
             print(f"refloat {installed_version()}")
+        elif os.name != "posix":
+            _fail("This system is not supported. On Windows, run Refloat under WSL.", 1)
         elif name in STANDALONE:
             sys.exit(import_module(STANDALONE[name]).main(arguments))
         else:
@@ -96,6 +99,11 @@ def _run(name: str, arguments: list[str]) -> None:
     if name not in ("serve", "web", "mirror", "worker"):
         # A one-off command prints its answer and no more.
         os.environ.setdefault("REFLOAT_LOG_LEVEL", "warning")
+    # Lets a command clean up; and a container's first process would otherwise ignore the signal.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    if sys.platform == "darwin":
+        # With any such variable Python skips the system's proxy lookup, which crashes after a fork.
+        os.environ.setdefault("unused_proxy", "none")
     django.setup()
     from refloat.database import prepare
 

@@ -16,12 +16,13 @@ from kombu.utils import json
 log = logging.getLogger(__name__)
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     """One file a message. Routes stay in memory: every process declares the same single queue."""
 
     @property
     def folder(self) -> Path:
-        folder = Path(self.connection.client.transport_options["folder"])
+        client: Any = self.connection.client
+        folder = Path(client.transport_options["folder"])
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
@@ -60,6 +61,6 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         return sorted(self.folder.glob(f"*.{queue}.msg"))
 
 
-class Transport(filesystem.Transport):  # type: ignore[misc]
-    Channel = Channel
+class Transport(filesystem.Transport):
+    Channel = Channel  # type: ignore[assignment]
     implements = virtual.Transport.implements.extend(exchange_type=frozenset(["direct"]))

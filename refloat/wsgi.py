@@ -1,4 +1,5 @@
 import os
+from typing import cast
 
 import django
 from django.core.handlers.exception import convert_exception_to_response
@@ -21,7 +22,7 @@ class Application(WSGIHandler):
 
     def get_response(self, request: HttpRequest) -> HttpResponseBase:
         if probe := self.probes.get(request.path_info):
-            return convert_exception_to_response(probe)(request)
+            return cast(HttpResponseBase, convert_exception_to_response(probe)(request))
         return super().get_response(request)
 
 

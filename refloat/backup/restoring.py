@@ -31,7 +31,7 @@ def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
     """Returns the number of rows."""
     lines = _lines(source)
     try:
-        header = next(lines, {})
+        header: dict[str, Any] = next(lines, {})
         if header["format"] != FORMAT:
             raise BadInput("This backup is in another format. Restore it with a newer Refloat.")
         with schema_lock():

@@ -32,7 +32,7 @@ def _labels(table: Table) -> Iterable[str]:
     yield table._meta.label_lower
     for field in table._meta.local_fields:
         if isinstance(field, models.ForeignKey):
-            yield field.related_model._meta.label_lower
+            yield field.remote_field.model._meta.label_lower
 
 
 def spell(column: Column, row: models.Model) -> Any:

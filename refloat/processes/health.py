@@ -12,7 +12,10 @@ from refloat.processes.address import Address
 
 
 def serve_health(bind: str, alive: Callable[[], bool]) -> None:
-    checks = {"/healthz": alive, "/readyz": lambda: alive() and is_reachable()}
+    checks: dict[str, Callable[[], bool]] = {
+        "/healthz": alive,
+        "/readyz": lambda: alive() and is_reachable(),
+    }
 
     class Probe(BaseHTTPRequestHandler):
         timeout = 5

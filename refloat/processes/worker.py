@@ -39,17 +39,17 @@ def run_worker(*, health: str = "") -> NoReturn:
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     celery = app.WorkController(pool_cls="threads", concurrency=settings.REFLOAT_WORKER_THREADS)
     consumer = threading.Thread(target=celery.start, name="celery", daemon=True)
-    for thread in (consumer, *chores):
-        thread.start()
     if health:
         serve_health(health, lambda: time.monotonic() - sweeper.finished_at < _HUNG_SECONDS)
+    for thread in (consumer, *chores):
+        thread.start()
     log.info("The worker is ready.")
 
     while not stop.wait(0.5):
         if not consumer.is_alive():
             log.error("Celery has stopped, so this worker ends.")
             leave(1)
-    state.should_stop = 0
+    state.should_stop = 0  # type: ignore[assignment]
     if state.active_requests:
         log.info("Waiting up to %d s for running plans.", GRACE_SECONDS)
     # A plan that outlasts the wait is resumed by the next worker when its lease runs out.
