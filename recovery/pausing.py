@@ -1,18 +1,17 @@
 """Pausing and resuming the controller that drives a release."""
 
 from access.caller import Caller
-from access.refusals import BadInput, Conflict, Forbidden, Unavailable
+from access.refusals import Conflict, Forbidden, Unavailable
 from access.roles import Role
 from audit.trail import record
 from recovery.execution.writer import perform
 from recovery.models import ACTIVE, Plan
+from recovery.reasons import required_text
 from releases.compare.masking import redact
 from releases.drivers.detect import Driver, find_drivers
 from releases.drivers.driver import Switch
 from releases.kube.client import KubeError
 from releases.models import Release
-
-LONGEST_REASON = 2000
 
 
 def pause_release(*, caller: Caller, release: Release, reason: str) -> Driver:
@@ -27,9 +26,7 @@ def resume_release(*, caller: Caller, release: Release, reason: str) -> Driver:
 def _flip(caller: Caller, release: Release, reason: str, *, paused: bool) -> Driver:
     cluster, verb = release.cluster.name, "pause" if paused else "resume"
     caller.require(Role.OPERATOR, cluster, release.namespace)
-    reason = reason.strip()
-    if not 0 < len(reason) <= LONGEST_REASON:
-        raise BadInput(f"Give a reason to {verb} it, of at most {LONGEST_REASON} characters.")
+    reason = required_text(reason)
     driver, switch = _switchable_driver(release, paused=paused)
     caller.require(Role.OPERATOR, cluster, switch.identity.namespace)
     if driver.paused == paused:

@@ -27,7 +27,7 @@ class Advice:
 _PLAIN = {
     Code.UNPATCHABLE: Advice(
         "The object itself is valid, but Helm's way of patching cannot get there from the live "
-        "one: a list repeats a key, or a value that the chart never set has to be cleared.",
+        "one: a list would repeat a key, or a value that Helm never set has to be cleared.",
         "A recovery makes this change in place. In the chart, name each env variable and port "
         "only once.",
     ),

@@ -44,6 +44,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
         Code.UNPATCHABLE,
         [
             r"order in patch list|setElementOrder|duplicate entries for key",
+            r"^(?:cannot patch|server-side).*(?:ports\[\d+\]\S*: Duplicate|nodePort: Forbidden)",
             r"rollingUpdate: Forbidden|may not specify more than 1 \w+ type",
             r"may not be specified when `value` is not empty|does not contain declared merge key",
         ],
@@ -51,7 +52,8 @@ _TABLE: list[tuple[Code, list[str]]] = [
     (
         Code.FORCED_REPLACE,
         [
-            r'failed to replace object.*(?:clusterIPs?\S*: Invalid value: ""|resourceVersion)',
+            r'failed to replace object.*(?:clusterIP\S*: Invalid value: ""|can not be unset)',
+            r"failed to replace object.*resourceVersion",
             r"failed to replace object.*PersistentVolumeClaim.*spec is immutable",
             r"failed to replace object.*Job.*spec\.selector: Required value",
         ],
@@ -60,8 +62,8 @@ _TABLE: list[tuple[Code, list[str]]] = [
         Code.IMMUTABLE_FIELD,
         [
             r"\bimmutable\b|may not (?:be )?change|may not be set to 'None'|pod updates may not",
-            r"(?:(?:can|should|must) ?not|can't|not allowed to) (?:be )?(?:change|modif|update)",
-            r"updates? to .{1,300} (?:are|is) forbidden",
+            r"(?:(?:can|should|must) ?not|can't) (?:be )?(?:change|modif|update|unset)",
+            r"updates? to .{1,300} (?:are|is) forbidden|not allowed to (?:change|modify)",
             r"can ?not be less than (?:previous|status)|only dynamically provisioned pvc can be",
         ],
     ),

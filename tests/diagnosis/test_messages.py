@@ -145,6 +145,16 @@ MESSAGES = [
         f"occurred:\n\t* {QUOTA}requested: pods=1, used: pods=2, limited: pods=2\n\n",
         [("quota", "Pod web")],
     ),
+    (
+        'cannot patch "web" with kind Service: Service "web" is invalid: spec.ports[1].name: '
+        'Duplicate value: "http"',
+        [("unpatchable", "Service web")],
+    ),
+    (
+        'failed to replace object: Service "web" is invalid: spec.clusterIPs[0]: Invalid value: '
+        "[]string(nil): primary clusterIP can not be unset",
+        [("forced_replace", "Service web")],
+    ),
     ("context canceled", [("cancelled", "")]),
     (PATCH + "etcdserver: leader changed", [("cluster_unreachable", WEB)]),
     ("Release unlocked from stale state 'pending-upgrade'", [("interrupted", "")]),
