@@ -14,6 +14,7 @@ MAX_RECORD_BYTES = 32 * 1024 * 1024
 MAX_RECORD_VALUES = 1_000_000
 MAX_RECORD_DEPTH = 100
 
+_CONTAINERS = frozenset((dict, list))
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
@@ -209,7 +210,8 @@ _SHAPE: dict[str, Any] = {
 def _check(value: Any, shape: Any, path: str) -> None:
     if value is None:
         return
-    if type(value) is not (shape if isinstance(shape, type) else type(shape)):
+    expected = shape if isinstance(shape, type) else type(shape)
+    if value.__class__ is not expected:
         raise UnreadableRecord(f"its field {path.lstrip('.')} has the wrong type")
     if isinstance(shape, dict):
         for key, inner in shape.items():
@@ -223,8 +225,8 @@ def _check_depth(raw: dict[str, Any]) -> None:
     """Whoever copies or masks a record recurses through it."""
     level: list[Any] = [raw]
     for _ in range(MAX_RECORD_DEPTH):
-        children = (each.values() if type(each) is dict else each for each in level)
-        level = [it for each in children for it in each if type(it) in (dict, list)]
+        children = [each.values() if type(each) is dict else each for each in level]
+        level = [it for each in children for it in each if type(it) in _CONTAINERS]
         if not level:
             return
     raise UnreadableRecord("its JSON is nested too deeply")

@@ -7,6 +7,7 @@ import base64
 import binascii
 import copy
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,12 @@ _TAGGED_TYPES: dict[str, tuple[type, ...]] = {
     "bool": (bool,),
     "null": (type(None),),
 }
+_HINTS = (
+    ("(?m)^```", "remove the Markdown fence"),
+    ("(?m)^ *\t", "indent with spaces, not tabs"),
+    ("\xa0", "replace the no-break space with an ordinary one"),
+    ("(?m)^ *//", "// starts no comment in YAML or JSON"),
+)
 
 
 class BadYaml(ValueError):
@@ -64,12 +71,18 @@ def read_yaml(text: str, budget: Budget) -> Any:
         line = mark.line if mark else 0
         if "nesting depth" in problem:
             raise OverLimit(TOO_DEEP, line) from None
-        raise BadYaml(problem, line) from None
+        raise BadYaml(problem + _hint(text, line), line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
         raise BadYaml("a control character is not allowed here", line) from None
     except UnicodeError:
         raise BadYaml("the text is not valid Unicode", 0) from None
+
+
+def _hint(text: str, line: int) -> str:
+    """libyaml's messages do not name what pasting and editing commonly leave behind."""
+    nearby = "\n".join(text.split("\n", line + 1)[max(0, line - 1) : line + 1])
+    return next((f"; {hint}" for pattern, hint in _HINTS if re.search(pattern, nearby)), "")
 
 
 class _Reader:

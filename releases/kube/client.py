@@ -163,15 +163,15 @@ class KubeClient:
         """Really writes, once. Reserved for `recovery.execution.writer`."""
         return self._exchange(write.method, write.path, write.query, write.body, write.content_type)
 
-    def _patiently(self, *request: Any, accept: str = JSON) -> Reply:
+    def _patiently(self, *request: Any, **options: str) -> Reply:
         for attempt in range(READ_ATTEMPTS - 1):
             # An idle connection may have been closed by the other side.
             with suppress(ConnectionDropped):
-                reply = self._exchange(*request, accept=accept)
+                reply = self._exchange(*request, **options)
                 if reply.status != 429:
                     return reply
                 time.sleep(0.25 * 2**attempt)
-        return self._exchange(*request, accept=accept)
+        return self._exchange(*request, **options)
 
     def _exchange(
         self,

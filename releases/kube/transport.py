@@ -63,7 +63,8 @@ class Transport:
                 )
 
         if self._credentials is None:
-            return attempt(Credential(self._configuration.get_api_key_with_prefix("BearerToken")))
+            token = self._configuration.get_api_key_with_prefix("BearerToken")
+            return attempt(Credential(token or ""))
         response = attempt(credential := self._credentials.current())
         # A request that was not authenticated did nothing, so even a write may be sent again.
         if response.status == 401 and self._credentials.replaces(credential):
