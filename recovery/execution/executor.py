@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import DatabaseError
@@ -184,7 +184,7 @@ def _wind_up(run: Run) -> None:
         _finish(run, ending, revision=run.revision if wrote else plan.revision)
 
 
-def _finish(run: Run, ending: State, **fields: object) -> None:
+def _finish(run: Run, ending: State, **fields: Any) -> None:
     plan = run.plan
     # So that whoever sees the plan end sees its revision too. The mirror would catch up anyway.
     with suppress(KubeError):

@@ -97,7 +97,8 @@ def examine_candidate(caller: Caller, candidate: Candidate) -> Findings:
         driver=find_driver(release) if release else None,
         obstacles=tuple(_state_obstacles(release)) if release else (),
     )
-    return Findings(survey, candidate.cluster, candidate.namespace, release and _newest(release))
+    newest = _newest(release) if release else None
+    return Findings(survey, candidate.cluster, candidate.namespace, newest)
 
 
 def _site(caller: Caller, cluster: Cluster, subject: Subject) -> Site:

@@ -62,7 +62,7 @@ def relabelling(live: Json, desired: Json, services: Sequence[Resource]) -> Rela
 
 
 def _satisfies(expression: Json, labels: Labels) -> bool:
-    key, operator = expression["key"], expression["operator"]
+    key, operator = str(expression["key"]), str(expression["operator"])
     if operator in ("In", "NotIn"):
         return (labels.get(key) in (expression.get("values") or ())) == (operator == "In")
     return (key in labels) == (operator == "Exists")

@@ -88,7 +88,7 @@ def undersized_claims(client: KubeClient, owner: Identity, sizes: Json) -> list[
         for template, size in sizes.items()
         for claim in claims
         if re.fullmatch(rf"{re.escape(f'{template}-{owner.name}')}-\d+", claim["metadata"]["name"])
-        and parse_quantity(value_at(claim, _SIZE)) < parse_quantity(size)
+        and _size(claim) < _bytes(size)
     ]
 
 
@@ -143,8 +143,12 @@ def _templates(stateful_set: Json) -> dict[str, Json]:
     return {value_at(each, ("metadata", "name")) or "": each for each in templates}
 
 
-def _size(template: Json) -> float:
-    return float(parse_quantity(value_at(template, _SIZE) or 0))
+def _size(claim: Json) -> float:
+    return _bytes(value_at(claim, _SIZE) or "0")
+
+
+def _bytes(quantity: str) -> float:
+    return float(parse_quantity(quantity))  # type: ignore[no-untyped-call]
 
 
 def _ordinals(stateful_set: Json) -> range:
