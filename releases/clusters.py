@@ -24,6 +24,11 @@ logger = logging.getLogger(__name__)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+# The other columns are the running mirror's.
+_SETTINGS = (
+    *("kubeconfig", "context", "in_cluster", "adopted", "namespaces", "storage_driver"),
+    *("uid", "fingerprint", "error", "first_synced_at"),
+)
 
 
 def url_safe(context: str) -> str:
@@ -178,7 +183,7 @@ def _save(cluster: Cluster, actor: Actor) -> Cluster:
     }
     try:
         with transaction.atomic():
-            cluster.save()
+            cluster.save(update_fields=_SETTINGS if cluster.pk else None)
             if cluster.namespaces:
                 cluster.releases.exclude(namespace__in=cluster.namespaces).delete()
             record(actor=actor, action=action, detail=detail)

@@ -9,11 +9,6 @@ from django.test.utils import CaptureQueriesContext
 from access.grants import give_grant
 from access.tokens import issue_token
 from audit.trail import SYSTEM
-from releases.models import Cluster
-
-
-def mirror_pid() -> int:
-    return int(Cluster.objects.all()[0].lease_holder.split("/")[-2])
 
 
 def sign_in(count: int) -> list[dict[str, str]]:

@@ -133,7 +133,8 @@ class Service:
         self.until(lambda: self.is_synced(after), every=0.25)
 
     def mirror_peak_bytes(self) -> int:
-        status = Path(f"/proc/{self.evaluate('mirror_pid')}/status").read_text()
+        pid = re.findall(r"Started the mirror process.*child\W+(\d+)", self.log)[-1]
+        status = Path(f"/proc/{pid}/status").read_text()
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 

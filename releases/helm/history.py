@@ -19,7 +19,9 @@ _FAILED = re.compile(
     r"|Release unlocked from stale"
 )
 _UNDERWAY = ("Initial install underway", "Preparing upgrade")
-_UNINSTALL = ("Deletion in progress", "Uninstallation complete")
+# What an install writes on the last record of a release that was uninstalled with its history kept.
+_REPLACED = "superseded by new release"
+_UNINSTALL = ("Deletion in progress", "Uninstallation complete", _REPLACED)
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,9 @@ class Attempt:
 
     @property
     def failed(self) -> bool:
-        return self.readable and not self.succeeded and self.status in ("failed", "superseded")
+        if self.succeeded or not self.readable or self.description.startswith(_UNINSTALL):
+            return False
+        return self.status in ("failed", "superseded")
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,14 @@ def has_succeeded(status: str, description: str, before: Attempt | None = None) 
 def last_good(attempts: Iterable[Attempt]) -> int | None:
     """The newest revision that ever succeeded, even if Helm has pruned its record since.
 
-    One that was deleted from the top of the history is left out: Helm will reuse its number.
+    Left out are those of an earlier installation, and one that was deleted from the top of the
+    history: Helm will reuse its number.
     """
     attempts = list(attempts)
     top = max((each.number for each in attempts if not each.deleted), default=None)
+    floor = max((each.number for each in attempts if each.description == _REPLACED), default=0)
     good = (each.number for each in attempts if each.succeeded and each.readable)
-    return max((number for number in good if top is None or number <= top), default=None)
+    return max((it for it in good if it > floor and (top is None or it <= top)), default=None)
 
 
 def loop_ends_at(attempts: Iterable[Attempt]) -> datetime | None:

@@ -4,6 +4,7 @@ import re
 import ssl
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -116,6 +117,7 @@ class Transport:
         try:
             if not self._configuration.verify_ssl:
                 context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+                warnings.filterwarnings("once", category=exceptions.InsecureRequestWarning)
             elif authority:
                 # As in Go, any certificate given here is trusted, be it a root or not.
                 context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.utils import timezone
 
 from audit.keys import KeyProblem
 from releases.kube.client import KubeClient, KubeError
@@ -41,23 +42,24 @@ class Follower(threading.Thread):
     def run(self) -> None:
         pause = 0.0
         while not self._stopping.wait(pause):
-            began = time.monotonic()
+            began = timezone.now()
             try:
                 self._cluster.refresh_from_db()
                 Session(self._cluster, self._cluster.connect()).run(self._stopping)
             except Cluster.DoesNotExist:
                 return
             except Exception as error:
-                # A connection that held for a while is simply made again.
-                if time.monotonic() - began > LONGEST_PAUSE and isinstance(error, _Broke):
+                # A connection that worked for a while is simply made again.
+                worked = (self._cluster.synced_at or began) - began
+                if isinstance(error, KubeError) and worked.total_seconds() > CHECK_SECONDS:
                     pause = 0.0
                 else:
-                    self._report(error.__cause__ if isinstance(error, _Broke) else error)
+                    self._report(error)
                     pause = min(max(2 * pause, 0.5), LONGEST_PAUSE)
             finally:
                 connection.close()
 
-    def _report(self, error: BaseException | None) -> None:
+    def _report(self, error: Exception) -> None:
         extra = {"cluster": self._cluster.name}
         if isinstance(error, KubeError | KeyProblem):
             advice = advice_for(error) if isinstance(error, KubeError) else str(error)
@@ -71,10 +73,6 @@ class Follower(threading.Thread):
                 note_error(self._cluster, advice)
         except DatabaseError:
             logger.exception("Cannot record the mirror's error", extra=extra)
-
-
-class _Broke(Exception):
-    """One of a session's threads failed, with the error that is its cause."""
 
 
 class Session:
@@ -127,7 +125,7 @@ class Session:
         noted: tuple[int, bool, str] | None = None
         while not stopping.wait(TICK_SECONDS):
             if self._failure:
-                raise _Broke from self._failure
+                raise self._failure
             if checking := time.monotonic() - checked_at > CHECK_SECONDS:
                 if cluster.connect() is not self._client:
                     return

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 MAX_DESCRIPTION = 16_000
 SUMMARY_REVISIONS = 20
 KEPT_RECORDS = 3
+# A record of a shape that nobody foresaw costs its release a sentence, not its row.
+_ODD_RECORD = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Overtaken(Exception):
@@ -213,7 +215,7 @@ class Ledger:
 
         try:
             return storable(redact(revision.description, sources()), MAX_DESCRIPTION)
-        except (ValueError, TypeError, RecursionError):
+        except _ODD_RECORD:
             logger.exception("Could not redact a description", extra={"release": self.release.ref})
             return HIDDEN
 
@@ -233,7 +235,7 @@ class Ledger:
         numbers = sorted(number for number in self.current if since <= number <= release.revision)
         try:
             return summarise(release.health, list(self._readable(numbers[-SUMMARY_REVISIONS:])))
-        except (ValueError, TypeError, RecursionError):
+        except _ODD_RECORD:
             logger.exception("Could not summarise a release", extra={"release": release.ref})
             return Code.UNKNOWN.value, ""
 

@@ -14,8 +14,6 @@ from releases.mirror.reconcile import GONE
 from releases.mirror.served import ServedApis
 from releases.models import Cluster, Release, Revision
 
-LISTING_PAGE = 2000
-
 
 class Urgency(IntEnum):
     LIVE = 0
@@ -44,7 +42,6 @@ def list_records(client: KubeClient, storage: Storage, name: str = "") -> tuple[
         storage.collection_path,
         metadata_only=True,
         labelSelector=OWNER_SELECTOR + (f",name={name}" if name else ""),
-        limit=str(LISTING_PAGE),
     ):
         version = page["metadata"]["resourceVersion"]
         for item in page.get("items") or ():

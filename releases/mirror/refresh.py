@@ -68,7 +68,8 @@ def note_error(cluster: Cluster, advice: str) -> None:
 
 
 def _update(cluster: Cluster, **fields: object) -> None:
-    Cluster.objects.filter(pk=cluster.pk).update(**fields)
+    # What was learnt under earlier settings says nothing about the present ones.
+    Cluster.objects.filter(pk=cluster.pk, namespaces=cluster.namespaces).update(**fields)
     for name, value in fields.items():
         setattr(cluster, name, value)
 

@@ -31,17 +31,17 @@ class ServedApis:
 
     def _lacks(self, api: str, before: bool) -> bool:
         version, _, kind = api.partition(" ")
-        if version in self._unanswered:
+        if not self._versions or version in self._unanswered:
             return before
         try:
             return version not in self._versions or not self._discovery.find(version, kind)
-        except KubeError as error:
-            if not error.status:
-                raise
+        except KubeError:
             self._unanswered.add(version)
             return before
 
     @cached_property
     def _versions(self) -> set[str]:
-        groups = (self._client.get("/apis") or {}).get("groups") or ()
-        return {"v1", *(each["groupVersion"] for group in groups for each in group["versions"])}
+        """Empty if the server would not say."""
+        groups = self._client.read("/apis").body.get("groups") or ()
+        versions = {each["groupVersion"] for group in groups for each in group["versions"]}
+        return versions and {"v1", *versions}

@@ -71,6 +71,18 @@ def test_a_reinstall_starts_a_new_history(app4, synced, seen_between):
     assert (timeline(release), release.last_good_revision) == (["1 failed"], None)
 
 
+def test_a_reinstall_over_a_kept_history_has_no_last_good_revision(app, synced):
+    app.chart("1.0.0", config_map("settings"))
+    app.deploy()
+    synced()
+    app.run_helm("uninstall", "app", "--keep-history")
+    assert synced().health == "uninstalled"
+    app.chart("2.0.0", config_map("settings", level={"not": "text"}))
+    app.deploy_fails()
+    release = synced()
+    assert (release.health, release.revision, release.last_good_revision) == ("failed", 2, None)
+
+
 def test_a_reused_number_is_a_new_revision(shelf, synced):
     shelf.put(1, "superseded")
     shelf.put(2)
