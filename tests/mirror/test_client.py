@@ -119,8 +119,7 @@ def test_the_in_cluster_account_is_used_only_where_there_is_no_kubeconfig(
         connect()
 
 
-@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
-def test_an_unknown_authority_is_refused_unless_the_kubeconfig_says_otherwise(kubeconfig):
+def test_an_unknown_authority_is_refused_unless_the_kubeconfig_says_otherwise(kubeconfig, recwarn):
     unknown = {"certificate-authority-data": None}
     with pytest.raises(KubeError, match="certificate verify failed"):
         connect(kubeconfig(cluster=unknown)).get("/version")
