@@ -3,6 +3,7 @@
 import re
 import secrets
 from itertools import count
+from typing import Any
 
 from axes.utils import reset as lift_lockout
 from django.conf import settings
@@ -107,7 +108,7 @@ def user_of_password_code(code: str) -> User | None:
 @transaction.atomic
 def set_membership(*, actor: Actor, user: User, group: str, member: bool) -> None:
     """Leaves alone what the sign-in provider says."""
-    where = {"user": user, "group": clean_group(group), "from_provider": False}
+    where: dict[str, Any] = {"user": user, "group": clean_group(group), "from_provider": False}
     if member:
         changed = Membership.objects.get_or_create(**where)[1]
     else:

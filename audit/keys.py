@@ -12,6 +12,7 @@ from pathlib import Path
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
+from django.db.models import Model
 
 from audit.fields import sealed_columns
 from audit.models import Entry, KeyInUse
@@ -129,5 +130,5 @@ def _make_first_keys(path: Path) -> None:
 
 def _database_needs_keys() -> bool:
     tables = set(connection.introspection.table_names())
-    models = {KeyInUse, Entry, *(model for model, _ in sealed_columns())}
+    models: set[type[Model]] = {KeyInUse, Entry, *(model for model, _ in sealed_columns())}
     return any(m._meta.db_table in tables and m._base_manager.exists() for m in models)

@@ -45,7 +45,7 @@ class Entry(models.Model):
     def __str__(self) -> str:
         return f"entry {self.pk}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not self._state.adding:
             raise AppendOnlyError
         super().save(**{**options, "force_insert": True})

@@ -38,8 +38,8 @@ def record(
 
     `detail["scopes"]` names the namespaces that the entry speaks of, "" for cluster-scoped.
     """
-    release = storable(release)
-    cluster, namespace, *_ = (*release.split("/"), "")
+    release = str(storable(release))
+    cluster, namespace = f"{release}/".split("/")[:2]
     signing_key = key_id(current_keys().signing)
     with transaction.atomic():
         head = _take_next_place(signing_key)

@@ -92,6 +92,7 @@ if _public.scheme == "https":
     SESSION_COOKIE_NAME = "__Host-sessionid"
     CSRF_COOKIE_NAME = "__Host-csrftoken"
 
+SESSION_ENGINE = "refloat.signin.store"
 CSRF_COOKIE_HTTPONLY = True
 # Messages may name a release, and a cookie would keep them in the browser.
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
@@ -117,7 +118,7 @@ SILENCED_SYSTEM_CHECKS = [
 ]
 
 # An upload holds Secrets, so it never goes to a temporary file. The gate refuses larger bodies.
-DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 33 * 1024 * 1024
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = 17 * 1024 * 1024
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 

@@ -2,13 +2,14 @@
 
 import logging
 from typing import Any, NoReturn
+from urllib.parse import urlencode
 
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.views.decorators.http import require_GET
 from requests import RequestException
 
@@ -65,10 +66,7 @@ def _through_allauth(view: Any, request: HttpRequest, provider_id: str) -> HttpR
 @limit_attempts()
 def start(request: HttpRequest, provider_id: str) -> HttpResponse:
     # allauth would take scopes and other parameters for the provider from the link.
-    then = request.GET.get("next", "")
-    request.GET = request.GET.copy()  # type: ignore[assignment]
-    request.GET.clear()  # type: ignore[misc]
-    request.GET["next"] = then  # type: ignore[misc]
+    request.GET = QueryDict(urlencode({"next": request.GET.get("next", "")}))
     return _through_allauth(oidc.login, request, provider_id)
 
 

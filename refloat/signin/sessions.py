@@ -5,7 +5,6 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth import login
 from django.contrib.auth.models import User
-from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -15,7 +14,7 @@ from audit.trail import record
 
 
 def start_session(request: HttpRequest, user: User, *, method: str, then: str = "") -> HttpResponse:
-    SessionStore.clear_expired()
+    request.session.clear_expired()
     login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     # A fixed end: by default each write to the session would extend it.
     request.session.set_expiry(timedelta(seconds=settings.SESSION_COOKIE_AGE))

@@ -54,7 +54,7 @@ def test_an_admin_brings_in_a_colleague_who_makes_and_revokes_a_token(browser, s
     browser.fill("What it is for", "pipeline")
     browser.follow("Create token")
     api = Api(stack.url, browser.find("#shown-once").text)
-    assert api.get("me/")["name"] == name
+    assert api.get("me/")["user"] == name
     assert_usable(browser)
     browser.follow("Revoke")
     api.get("me/", expect=401)

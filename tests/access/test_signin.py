@@ -5,6 +5,7 @@ import pytest
 from axes.models import AccessAttempt
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.db.models import F
 from django.test import Client
@@ -146,6 +147,22 @@ def test_signing_in_and_out_is_on_the_record(client):
         ("user.signed_out", "user", "127.0.0.1"),
         ("user.signed_in", "user", "127.0.0.1"),
     ]
+
+
+def test_only_the_browsers_own_cookie_opens_its_session_and_only_until_sign_out(client):
+    def opens(cookie):
+        return Client(headers={"Cookie": f"sessionid={cookie}"}).get("/audit/").status_code == 200
+
+    person("user")
+    client.cookies["sessionid"] = planted = "p" * 32
+    cookie = sign_in(client).cookies["sessionid"].value
+    assert [opens(key) for key in (cookie, planted, Session.objects.get().pk)] == [
+        True,
+        False,
+        False,
+    ]
+    client.post("/signout/")
+    assert not opens(cookie)
 
 
 def test_an_expired_sign_in_redirects_the_whole_page(client):
