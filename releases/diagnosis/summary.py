@@ -20,22 +20,17 @@ CAUSES = LABELS
 LONGEST = 240
 
 
-def summarise(
-    health: str, records: Sequence[Record], unserved: Sequence[str] = ()
-) -> tuple[str, str]:
+def summarise(health: str, records: Sequence[Record]) -> tuple[str, str]:
     """The cause's code and a masked line; both empty if nothing is wrong.
 
     `records` are the newest readable revisions, ascending, at best back to the last good one.
-    `unserved` holds "apiVersion kind" for each that the cluster does not serve.
     """
     if health in ("healthy", "uninstalled"):
         return "", ""
     if health == "unreadable" or not records:
         return Code.UNREADABLE.value, title_of(Code.UNREADABLE)
     if health == "blocked":
-        apis = listing(list(unserved)) or "an API in its manifest"
-        line = f"No upgrade can work: the cluster does not serve {apis}"
-        return Code.REMOVED_API.value, one_line(line, LONGEST)
+        return Code.REMOVED_API.value, title_of(Code.REMOVED_API)
     episode = episode_of(records, looping=health == "looping")
     if health in ("in_progress", "stuck"):
         code, line = _unfinished(records[-1], stuck=health == "stuck")

@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from django.contrib.auth.models import User
 
 from access.caller import Caller
 from access.grants import give_grant
@@ -91,13 +90,6 @@ def under_k3s(app, home):
     install(app)
 
 
-def operator_of(*namespaces):
-    user = User.objects.create_user(f"operator-of-{len(namespaces)}")
-    for each in namespaces:
-        give_grant(actor=SYSTEM, user=user, role="operator", namespace=each)
-    return Caller.of(user)
-
-
 def restricted(app, tmp_path, verbs, groups):
     """The release, as seen by a Refloat whose account has these rights beyond the core group."""
     rules = [
@@ -145,14 +137,16 @@ def test_flux_is_suspended_as_its_own_client_would_and_resumed(app, mirrored, op
 
 
 def test_pausing_needs_a_reason_and_a_grant_on_the_controllers_namespace(
-    app, mirrored, new_namespace, viewer
+    app, mirrored, new_namespace, viewer, new_caller
 ):
     under_flux(app, home := new_namespace())
     release = mirrored(app.namespace)
-    for caller in (viewer, operator_of(app.namespace)):
+    tenant = new_caller("tenant", "operator", namespace=app.namespace)
+    for caller in (viewer, tenant):
         with pytest.raises(Forbidden):
             pause_release(caller=caller, release=release, reason="It loops.")
-    entitled = operator_of(app.namespace, home)
+    give_grant(actor=SYSTEM, user=tenant.user, role="operator", namespace=home)
+    entitled = Caller.of(tenant.user)
     with pytest.raises(BadInput, match="reason"):
         pause_release(caller=entitled, release=release, reason=" ")
     assert "suspend" not in app.get(f"helmreleases.{FLUX}", "shop", namespace=home)["spec"]
