@@ -53,6 +53,8 @@ ON_BEHALF_OF = OpenApiParameter(
 
 
 class Endpoint(APIView):
+    http_method_names = ["get", "head", "post", "put", "delete"]
+
     # Set by `operation`, already checked.
     query: dict[str, Any]
     body: dict[str, Any]
@@ -85,9 +87,6 @@ class Endpoint(APIView):
             except TryLater as limited:
                 exc = limited
         return super().handle_exception(exc)
-
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return Response(status=204)
 
     def finalize_response(
         self, request: Request, response: Response, *args: Any, **kwargs: Any
@@ -157,10 +156,11 @@ def operation(
             )
 
         responses: dict[Any, Any] = {(status, media): OpenApiTypes.STR for media in download}
+        headers = [IDEMPOTENCY_KEY, ON_BEHALF_OF] if keyed else [ON_BEHALF_OF]
         document = extend_schema(
             operation_id=name,
             summary=summary,
-            parameters=[query, ON_BEHALF_OF, *([IDEMPOTENCY_KEY] if keyed else [])],
+            parameters=[*([] if query is Input else [query]), *headers],
             request={"application/yaml": OpenApiTypes.STR}
             if upload_limit
             else (None if body is Input else body),

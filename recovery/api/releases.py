@@ -3,21 +3,22 @@
 from typing import Any
 
 from django.db.models import Count, Q, QuerySet
-from releases.diagnosis.report import diagnose, recorded_causes
-from releases.mirror.queries import find_release, visible_releases
-from releases.models import Health
-from releases.models import Release as ReleaseRow
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from access.refusals import Unavailable
+from access.refusals import BadInput, Unavailable
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.paging import Paged, page_of
 from recovery.api.shapes import Choice, Input, Output, strings
 from recovery.chat.summaries import markdown, release_lines, release_path, release_title
+from releases.compare.masking import redact
+from releases.diagnosis.report import Diagnosis, diagnose, recorded_causes
 from releases.diagnosis.summary import CAUSES
 from releases.kube.client import KubeError
+from releases.mirror.queries import find_release, visible_releases
+from releases.models import Health
+from releases.models import Release as ReleaseRow
 
 
 class Place(Input):
@@ -76,14 +77,20 @@ class Revision(Output):
     problem = serializers.CharField(help_text="Why its record cannot be read, if it cannot.")
 
 
+class Evidence(Output):
+    # A serializer has a `label` of its own.
+    title = serializers.CharField(source="label")
+    text = serializers.CharField()
+
+
 class Cause(Output):
     code = serializers.CharField()
     title = serializers.CharField()
     detail = serializers.CharField()
     fix = serializers.CharField()
     inferred = serializers.BooleanField()
-    resource_key = serializers.CharField(allow_null=True)
-    evidence = serializers.JSONField()
+    resource_key = serializers.CharField()
+    evidence = Evidence(many=True)
 
 
 class Findings(Output):
@@ -92,6 +99,7 @@ class Findings(Output):
     headline = serializers.CharField()
     outages = strings()
     applied = strings(help_text="What the failed attempt has already changed.")
+    unchecked = strings()
     live = serializers.BooleanField(help_text="False if the causes rest on Helm's records alone.")
     synced_at = serializers.DateTimeField(allow_null=True)
 
@@ -127,8 +135,7 @@ class Releases(Endpoint):
         "list_releases", "List releases, worst first", query=ReleaseFilter, answer=page_of(Release)
     )
     def get(self, request: Request) -> Response:
-        releases = visible_releases(self.caller).select_related("cluster")
-        return self.page(Release, matching(releases, self.query))
+        return self.page(Release, matching(visible_releases(self.caller), self.query))
 
 
 class Counts(Endpoint):
@@ -145,21 +152,23 @@ class OneRelease(Endpoint):
     )
     def get(self, request: Request, **ref: str) -> Response:
         release = find_release(self.caller, ref_of(ref))
-        findings = self._findings(release)
+        diagnosis, live = self._diagnose(release)
+        known = {"revisions": release.history(), "synced_at": release.cluster.synced_at}
+        findings = {**vars(diagnosis), **known, "live": live}
         shown = self.answer(Release, release).data
-        lines = release_lines(release, findings["causes"], findings["outages"])
+        lines = release_lines(release, diagnosis.causes, diagnosis.outages)
         shown["markdown"] = markdown(release_title(release), lines, shown["url"])
         return Response({**shown, **self.answer(Findings, findings).data})
 
-    def _findings(self, release: ReleaseRow) -> dict[str, Any]:
-        known = {"revisions": release.history(), "synced_at": release.cluster.synced_at}
+    def _diagnose(self, release: ReleaseRow) -> tuple[Diagnosis, bool]:
+        unchecked: tuple[str, ...] = ()
         if self.query["live"]:
             try:
-                return known | vars(diagnose(caller=self.caller, release=release)) | {"live": True}
-            except (KubeError, Unavailable):
-                pass
-        recorded = {"causes": recorded_causes(release), "headline": release.summary}
-        return known | recorded | {"outages": (), "applied": (), "live": False}
+                return diagnose(caller=self.caller, release=release), True
+            except (KubeError, BadInput, Unavailable) as error:
+                unchecked = (f"The cluster was not compared: {redact(str(error))}",)
+        recorded = Diagnosis(release.summary, causes=recorded_causes(release), unchecked=unchecked)
+        return recorded, False
 
 
 def ref_of(path: dict[str, str]) -> str:

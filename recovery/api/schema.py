@@ -4,8 +4,10 @@ import json
 from functools import cache
 from typing import Any
 
+from csp.decorators import csp_update
 from django.http import HttpResponse
 from django.template.loader import render_to_string
+from django.utils.decorators import method_decorator
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.utils import extend_schema
@@ -46,6 +48,8 @@ class Schema(Public):
         return HttpResponse(document(), content_type="application/json")
 
 
+# Swagger UI's stylesheet embeds its icons.
+@method_decorator(csp_update({"img-src": ["data:"]}), name="dispatch")
 class Docs(Public):
     def get(self, request: Request) -> HttpResponse:
         return HttpResponse(render_to_string("api/docs.html"))

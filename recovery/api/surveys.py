@@ -3,22 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from releases.candidates import find_candidate, submit_candidate
-from releases.mirror.queries import find_release
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from recovery.api.bodies import MIB
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.releases import ref_of
 from recovery.api.shapes import Choice, Input, Output, Reason, revision_number, strings
 from recovery.offers import Action, Direction, Offer, Survey
 from recovery.pausing import pause_release, resume_release
 from recovery.survey import survey_candidate, survey_release
+from releases.candidates import find_candidate, submit_candidate
 from releases.compare import result
-
-UPLOAD_LIMIT = 32 * MIB
+from releases.helm.manifest import MAX_UPLOAD_BYTES
+from releases.mirror.queries import find_release
 
 
 class Detail(Input):
@@ -144,7 +142,7 @@ class Candidates(Endpoint):
         "submit_candidate",
         "Compare the cluster with rendered manifests",
         query=Detail,
-        upload_limit=UPLOAD_LIMIT,
+        upload_limit=MAX_UPLOAD_BYTES,
         answer=Candidate,
         status=201,
     )

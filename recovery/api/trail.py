@@ -59,7 +59,7 @@ class AuditEntry(Output):
 
 class TrailEndpoint(Endpoint):
     def filters(self) -> dict[str, Any]:
-        return {name: self.query[name] for name in EntryFilter().fields if name in self.query}
+        return {name: value for name, value in self.query.items() if name in EntryFilter().fields}
 
     def entries(self) -> QuerySet[Entry]:
         return filter_entries(visible_entries(self.caller), **self.filters())

@@ -39,6 +39,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Inspect failed Helm releases, and propose and approve their recovery. "
     "A release's id is CLUSTER/NAMESPACE/NAME. Every error is `{code, detail}`.",
     "SCHEMA_PATH_PREFIX": "/api/v1",
+    "TAGS": [{"name": name} for name in ("releases", "plans", "candidates", "audit")],
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "POSTPROCESSING_HOOKS": ["recovery.api.schema.close_request_bodies"],

@@ -1,3 +1,9 @@
 const root = document.getElementById("docs");
-// No validator: the default one is a service on the internet.
-SwaggerUIBundle({ domNode: root, url: root.dataset.schema, deepLinking: true, validatorUrl: null });
+SwaggerUIBundle({
+  domNode: root,
+  url: root.dataset.schema,
+  deepLinking: true,
+  defaultModelsExpandDepth: 0,
+  // The default validator is a service on the internet.
+  validatorUrl: null,
+});
