@@ -31,7 +31,7 @@ def patch(work: Work) -> str:
     else:
         raise StepFailed(f"{work.identity} keeps changing, so it could not be patched.")
     comparer = work.run.comparer
-    _settle(work, lambda live: comparer.next_ownership_write(work.identity, live, work["applied"]))
+    _settle(work, lambda live: comparer.next_ownership_write(work.identity, live))
     return "Patched."
 
 

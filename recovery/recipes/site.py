@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from recovery.kinds import SERVICE, kind_of
 from releases.compare.masking import redact
 from releases.compare.result import Comparison, Resource
+from releases.compare.trial import client_may
 from releases.kube.client import KubeClient, KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
-from releases.kube.identity import Identity, Json, group_of
+from releases.kube.identity import Identity, Json
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,5 @@ class Site:
 
     def _may(self, verb: str, api: ApiResource, namespace: str) -> bool:
         if (verb, api, namespace) not in self._allowed:
-            asked = {"verb": verb, "group": group_of(api.api_version), "resource": api.plural}
-            review = {
-                "apiVersion": "authorization.k8s.io/v1",
-                "kind": "SelfSubjectAccessReview",
-                "spec": {"resourceAttributes": {**asked, "namespace": namespace}},
-            }
-            path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-            reply = self.rehearse(Write("POST", path, review))
-            if not reply.ok:
-                raise KubeError(reply.message, reply.status)
-            self._allowed[verb, api, namespace] = bool(reply.body["status"].get("allowed"))
+            self._allowed[verb, api, namespace] = client_may(self.client, verb, api, namespace)
         return self._allowed[verb, api, namespace]

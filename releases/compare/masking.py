@@ -71,6 +71,8 @@ class Concealed:
     value: Any
     clear: tuple[str, ...]
     hidden: tuple[str, ...]
+    # As in `map_scalars`.
+    place: str = ""
 
     def shown(self, marks: Iterable[str] | None = None) -> str:
         marks = [HIDDEN] * len(self.hidden) if marks is None else marks
@@ -87,7 +89,7 @@ def conceal(obj: Json, secrets: Secrets) -> Json:
 
     def visit(value: Any, place: str) -> Any:
         if place:
-            return Concealed(value, ("", ""), (repr(value),))
+            return Concealed(value, ("", ""), (repr(value),), place)
         if not isinstance(value, str):
             return value
         spans = [*embedded_spans(value), *known_spans(value, present)]

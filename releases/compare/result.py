@@ -95,6 +95,8 @@ class Resource:
     patch: Patch | None = None
     # The variant that takes the conflicting fields from their owners.
     forced_patch: Patch | None = None
+    # Why `helm upgrade` to the target would stop at it; empty if it would not.
+    blocker: str = ""
     # For `extra` and `immutable`: why a dry-run delete was refused; empty if it passed.
     delete_refusal: str = ""
     # For `immutable`: why the replacement would not work although its dry-run create passes

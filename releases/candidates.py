@@ -1,0 +1,63 @@
+"""Rendered manifests of an upgrade that has not been run, or that Helm refused to store."""
+
+import re
+import zlib
+from uuid import UUID
+
+from django.db import transaction
+
+from access.caller import Caller
+from access.refusals import BadInput, NotFound, TooLarge
+from access.roles import Role
+from audit.keyring import seal, unseal
+from audit.trail import record
+from releases.compare.result import Subject
+from releases.compare.uploads import resources_of
+from releases.helm.manifest import ManifestError, ManifestTooLarge
+from releases.models import Candidate, Cluster, Health
+from releases.observe import base_of
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_RELEASE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+
+
+def submit_candidate(*, caller: Caller, ref: str, upload: bytes) -> Candidate:
+    """The release need not exist yet."""
+    cluster_name, namespace, name = (*ref.split("/", 2), "", "")[:3]
+    cluster = Cluster.objects.filter(name=cluster_name).first() if ref.isprintable() else None
+    if cluster is None or not caller.may(Role.VIEWER, cluster.name, namespace):
+        raise NotFound("There is no such cluster, or you have no grant for that namespace.")
+    caller.require(Role.OPERATOR, cluster.name, namespace)
+    if not _NAMESPACE.fullmatch(namespace) or not _RELEASE.fullmatch(name):
+        raise BadInput("Namespace and release are named by lower-case letters, digits and dashes.")
+    try:
+        count = len(resources_of(upload))
+    except ManifestTooLarge as error:
+        raise TooLarge(str(error)) from None
+    except ManifestError as error:
+        raise BadInput(str(error)) from None
+    payload = seal(zlib.compress(upload, 1))
+    with transaction.atomic():
+        candidate = cluster.candidates.create(
+            namespace=namespace, name=name, created_by=caller.user, payload=payload
+        )
+        detail = {"candidate": str(candidate.pk), "resources": count}
+        record(actor=caller.actor, action="candidate.uploaded", release=ref, detail=detail)
+    return candidate
+
+
+def find_candidate(caller: Caller, candidate_id: str | UUID) -> Candidate:
+    scope = caller.scope(Role.VIEWER, cluster_field="cluster__name", namespace_field="namespace")
+    try:
+        return Candidate.objects.select_related("cluster").get(scope, pk=UUID(str(candidate_id)))
+    except (ValueError, Candidate.DoesNotExist):
+        raise NotFound("There is no such candidate, or it is outside your grants.") from None
+
+
+def candidate_subject(candidate: Candidate) -> Subject:
+    documents = resources_of(zlib.decompress(unseal(bytes(candidate.payload))))
+    releases = candidate.cluster.releases.exclude(health=Health.UNINSTALLED)
+    release = releases.filter(namespace=candidate.namespace, name=candidate.name).first()
+    base, last_good = base_of(release) if release else ((), None)
+    namespace = (release and release.target_namespace) or candidate.namespace
+    return Subject(candidate.name, namespace, documents, base, last_good, None)

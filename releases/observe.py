@@ -1,0 +1,80 @@
+"""From the mirror's rows to a comparison, within the caller's grants."""
+
+from dataclasses import dataclass, field
+
+from access.caller import Caller
+from access.refusals import BadInput, Forbidden
+from access.roles import Role
+from audit.trail import record
+from releases.compare.comparer import Comparer
+from releases.compare.result import Comparison, Subject
+from releases.helm.manifest import ManifestError, parse_manifest
+from releases.helm.record import Record, UnreadableRecord
+from releases.kube.identity import Json
+from releases.mirror.reading import storable
+from releases.models import Cluster, Release
+
+MAX_REASON = 4000
+
+
+@dataclass(frozen=True)
+class Revealed:
+    values: Json = field(repr=False)
+    notes: str = field(repr=False)
+
+
+def record_of(release: Release, number: int) -> Record:
+    revision = release.history().filter(number=number).first() if 0 < number < 2**31 else None
+    if revision is None:
+        raise BadInput(f"{release.name} has no revision {number}.")
+    try:
+        return revision.record()
+    except UnreadableRecord as error:
+        raise BadInput(f"Revision {number} cannot be read: {error}") from None
+
+
+def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
+    """Every readable revision from the last good one on, and the last good one."""
+    good = release.last_good_revision
+    revisions = release.history().filter(number__gte=good or 0, problem="").defer(None)
+    base = tuple(each.record() for each in revisions)
+    return base, next((each for each in base if each.version == good), None)
+
+
+def subject_of(release: Release, target: int | None) -> Subject:
+    chosen = record_of(release, release.revision if target is None else target)
+    try:
+        documents = tuple(parse_manifest(chosen.manifest))
+    except ManifestError as error:
+        raise BadInput(f"Revision {chosen.version} cannot be read: {error}") from None
+    base, last_good = base_of(release)
+    namespace = chosen.namespace or release.namespace
+    return Subject(release.name, namespace, documents, base, last_good, chosen)
+
+
+def comparer_for(*, caller: Caller, cluster: Cluster, subject: Subject) -> Comparer:
+    """Whoever can write a Secret can forge a record, so each resource is authorised by itself."""
+    return Comparer(
+        cluster.connect(),
+        subject,
+        may_see=lambda identity: caller.may(Role.VIEWER, cluster.name, identity.namespace),
+        blind=subject.target is None,
+    )
+
+
+def compare_release(*, caller: Caller, release: Release, target: int | None = None) -> Comparison:
+    caller.require(Role.VIEWER, release.cluster.name, release.namespace)
+    subject = subject_of(release, target)
+    return comparer_for(caller=caller, cluster=release.cluster, subject=subject).compare()
+
+
+def reveal_values(*, caller: Caller, release: Release, revision: int, reason: str) -> Revealed:
+    caller.require(Role.APPROVER, release.cluster.name, release.namespace)
+    if not caller.is_person:
+        raise Forbidden("Values may hold secrets, so a bot fetches them only for a person.")
+    if not (reason := reason.strip()) or len(reason) > MAX_REASON:
+        raise BadInput(f"Write a reason of up to {MAX_REASON} characters: it goes on the record.")
+    revealed = record_of(release, revision)
+    detail = {"revision": revision, "reason": storable(reason, MAX_REASON)}
+    record(actor=caller.actor, action="values.revealed", release=release.ref, detail=detail)
+    return Revealed(revealed.values, revealed.notes)
