@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 
 from releases.diagnosis.catalogue import Code, listing
 from releases.diagnosis.commands import command, kubectl
@@ -217,8 +218,9 @@ def _quota(finding: Finding, place: Place) -> Advice:
 def _quota_needed(text: str) -> dict[str, str]:
     """For each exceeded resource, what is used plus what was requested."""
     # Slow to import, and seldom needed.
-    from kubernetes.utils import parse_quantity
+    from kubernetes import utils
 
+    parse: Callable[[str], Decimal] = utils.parse_quantity
     found = re.search(r"requested: (\S+), used: (\S+), limited", text)
     if not found:
         return {}
@@ -226,7 +228,7 @@ def _quota_needed(text: str) -> dict[str, str]:
         requested, used = (
             dict(it.split("=") for it in group.split(",")) for group in found.groups()
         )
-        totals = {key: parse_quantity(requested[key]) + parse_quantity(used[key]) for key in used}
+        totals = {key: parse(requested[key]) + parse(used[key]) for key in used}
     except (ValueError, KeyError):
         return {}
     needed = {}

@@ -24,7 +24,7 @@ _REMOVABLE = (
     Code.REMOVED_API,
 )
 _PASSING = (Verdict.IN_SYNC, Verdict.PATCHABLE, Verdict.MISSING)
-_BLANK = (None, "", 0, [], {})
+_BLANK: tuple[object, ...] = (None, "", 0, [], {})
 
 
 def recorded_cause(story: Story, complaint: Complaint, resource: Resource | None = None) -> Cause:

@@ -71,15 +71,17 @@ def under_flux(app, home, **spec):
     install(app, labels={f"{FLUX}/name": "shop", f"{FLUX}/namespace": home})
 
 
-def under_operator(app, owner=None, **options):
+def under_operator(app, owner=None):
     [made] = app.create(owner or named("example.com/v1", "Cache", "app"))
-    install(app, **options)
+    install(app)
+    app.chart("2.0.0", config_map("settings", port=80))
+    app.deploy_fails()
     reference = {key: made[key] for key in ("apiVersion", "kind")} | {
         "name": made["metadata"]["name"],
         "uid": made["metadata"]["uid"],
         "controller": True,
     }
-    app.patch("secret", "sh.helm.release.v1.app.v1", {"metadata": {"ownerReferences": [reference]}})
+    app.patch("secret", "sh.helm.release.v1.app.v2", {"metadata": {"ownerReferences": [reference]}})
 
 
 def under_k3s(app, home):
@@ -208,8 +210,6 @@ def test_operator_sdk_has_no_switch_so_a_plan_needs_it_confirmed(app, mirrored, 
     under_operator(app)
     label = {"helm.sdk.operatorframework.io/chart": "app"}
     app.patch("configmap", "settings", {"metadata": {"labels": label}})
-    app.chart("2.0.0", config_map("settings", port=80))
-    app.deploy_fails()
     release = mirrored(app.namespace)
     driver = find_driver(release)
     assert (driver.name, driver.switchable) == ("operator-sdk", False)
