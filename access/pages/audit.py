@@ -63,13 +63,16 @@ def _row(entry: Entry) -> dict[str, Any]:
         for name, value in entry.detail.items()
         if value not in ("", None, [], {}) and name != "scopes"
     }
-    # The reason comes first; digests and long texts are a click away.
-    brief = sorted(
-        (name for name, text in facts.items() if len(text) < 60 or name == "reason"),
-        key=lambda name: name != "reason",
-    )[:5]
+    reason = facts.pop("reason", "")
+    # Choices, digests and long texts are a click away.
+    brief = [
+        name
+        for name, text in facts.items()
+        if len(text) <= 160 and name != "digest" and not text.startswith(("{", "["))
+    ]
     return {
         "entry": entry,
+        "reason": reason,
         "brief": [(name, facts[name]) for name in brief],
         "rest": [(name, text) for name, text in facts.items() if name not in brief],
     }

@@ -76,7 +76,7 @@ class AccountForm(Form):
 
 class AuditFilter(Form):
     actor = _text("Who", "user or bot", required=False)
-    action = _text("Action", "plan.approved, or plan", choices="actions", required=False)
+    action = _text("Action", "plan.approved", choices="actions", required=False)
     release = _text("Release", "cluster/namespace/name", required=False, max_length=600)
     plan = _text("Plan", "number", required=False)
     since = forms.DateField(label="From", required=False, widget=forms.DateInput({"type": "date"}))
