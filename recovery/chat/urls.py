@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from recovery.chat import slack
+
+app_name = "chat"
+
+urlpatterns = [
+    path("slack/commands/", slack.command, name="slack-command"),
+    path("slack/interactions/", slack.interaction, name="slack-interaction"),
+]
