@@ -1,6 +1,5 @@
 """The data folder and the database's tables, made ready by whichever process comes first."""
 
-import fcntl
 import logging
 import os
 import stat
@@ -16,6 +15,7 @@ from django.db import Error, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from audit.keys import check_keys
+from audit.private_files import locked
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +84,7 @@ def apply_migrations() -> None:
 def schema_lock() -> Iterator[None]:
     """Keeps two processes from migrating at once."""
     if connection.vendor == "sqlite":
-        folder = secure_data_folder()
-        with (folder / "migrate.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(secure_data_folder() / "migrate"):
             # SQLite would create it readable by all, and gives its journal the same mode.
             # Never opened once it exists: closing it would drop this process's SQLite locks.
             if not (database := Path(connection.settings_dict["NAME"])).exists():

@@ -28,6 +28,7 @@ class Channel(virtual.Channel):
 
     def _put(self, queue: str, message: dict[str, Any], **_: Any) -> None:
         draft = self.folder / f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.draft"
+        draft.touch(mode=0o600)
         draft.write_text(json.dumps(message))
         draft.rename(draft.with_suffix(".msg"))
 
