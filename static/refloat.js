@@ -77,8 +77,7 @@ function defineMorph() {
 const isPoll = (event) => event.detail.elt.hasAttribute("data-poll");
 
 document.addEventListener("htmx:beforeRequest", (event) => {
-  const finished = event.detail.elt.getAttribute("data-poll") === "done";
-  if (finished || (isPoll(event) && document.hidden)) event.preventDefault();
+  if (isPoll(event) && document.hidden) event.preventDefault();
 });
 
 document.addEventListener("htmx:beforeSwap", (event) => {
@@ -95,7 +94,14 @@ document.addEventListener("htmx:afterRequest", (event) => {
 });
 
 for (const name of ["htmx:sendError", "htmx:responseError", "htmx:timeout"]) {
-  document.addEventListener(name, () => {
+  document.addEventListener(name, (event) => {
+    // What never arrived gives way to the link that a browser without scripts gets.
+    for (const busy of all("div[aria-busy]", event.target)) {
+      busy.ariaBusy = null;
+      document.querySelector("#diagnosis .if-scripted")?.remove();
+      busy.querySelector(".if-scripted").textContent = "The comparison did not arrive.";
+      busy.querySelector(".unless-scripted").classList.remove("unless-scripted");
+    }
     const offline = document.getElementById("offline");
     if (offline) offline.hidden = false;
   });
@@ -127,7 +133,9 @@ document.addEventListener("click", (event) => {
   const jump = event.target.closest("a[href^='#']");
   if (jump) reveal(document.getElementById(jump.hash.slice(1)));
   const control = event.target.closest("[data-do]");
-  if (control) commands[control.dataset.do](control);
+  if (!control) return;
+  event.preventDefault();
+  commands[control.dataset.do](control);
 });
 
 const commands = {
@@ -137,6 +145,21 @@ const commands = {
     root.dataset.theme = theme;
     if (theme === system) localStorage.removeItem("theme");
     else localStorage.theme = theme;
+  },
+  // The same markup serves both layouts, so nothing chosen or typed is lost.
+  layout(link) {
+    const layout = new URL(link.href).searchParams.get("layout");
+    link.closest("[data-layout]").dataset.layout = layout;
+    for (const each of all("[data-do=layout]")) each.ariaCurrent = each === link ? "true" : null;
+    for (const each of all(".directions a")) {
+      for (const name of ["href", "hx-get", "hx-replace-url"]) {
+        each.setAttribute(name, each.getAttribute(name).replace(/layout=\w+/, `layout=${layout}`));
+      }
+      htmx.process(each);
+    }
+    const url = new URL(location);
+    url.searchParams.set("layout", layout);
+    history.replaceState(history.state, "", url);
   },
   keys: () => document.getElementById("keys")?.showModal(),
   async copy(button) {
@@ -167,7 +190,11 @@ let leader = false;
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input:not([type=radio], [type=checkbox]), textarea, select")) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Escape") {
+      // Or it would also clear a search.
+      event.preventDefault();
+      event.target.blur();
+    }
     return;
   }
   if (leader) {

@@ -168,7 +168,6 @@ def firefox(folder, *, scripts=True):
         }
         for name, value in preferences.items():
             options.set_preference(name, value)
-        options.ignore_local_proxy_environment_variables()
         environment = {
             "PATH": os.environ.get("PATH", ""),
             "HOME": str(folder),
@@ -182,7 +181,10 @@ def firefox(folder, *, scripts=True):
             env=environment,
             log_output=str(folder / "geckodriver.log"),
         )
-        driver = webdriver.Firefox(options, service)
+        with pytest.MonkeyPatch.context() as patch:
+            # Or selenium would send its commands to the machine's own proxy.
+            patch.setenv("no_proxy", "*")
+            driver = webdriver.Firefox(options, service)
         try:
             driver.set_script_timeout(120)
             yield Browser(driver)

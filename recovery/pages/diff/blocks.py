@@ -57,6 +57,10 @@ class Diff:
     added: int
     removed: int
 
+    @property
+    def size(self) -> int:
+        return sum(len(block.rows) for block in self.blocks)
+
 
 def diff_texts(before: str, after: str, flags: Sequence[Flag] = ()) -> Diff:
     old, new = _lines(before), _lines(after)

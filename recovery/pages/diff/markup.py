@@ -14,13 +14,13 @@ from recovery.pages.diff.align import shared
 from recovery.pages.diff.blocks import Block, Diff, Flag, Line, Row
 from recovery.templatetags.pages import icon
 
-_WORD = re.compile(r"\w+|\s+|.")
+_WORD = re.compile(r"\d+(?:\.\d+)+|\w+|\s+|.")
 _LONGEST_MARKED_LINE = 4000
 
 
 def render_diff(diff: Diff, *, limit: int | None = None, whole_url: str = "") -> SafeString:
     """About `limit` rows at most, with links to `whole_url` for the rest. Flags always show."""
-    room = sum(len(block.rows) for block in diff.blocks) if limit is None else limit
+    room = diff.size if limit is None else limit
     spare = room - sum(len(block.rows) for block in diff.blocks if not block.folded)
     parts = [_note(flag) for flag in diff.unplaced]
     skipped = 0

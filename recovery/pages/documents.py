@@ -1,0 +1,116 @@
+"""A revision's stored documents, masked, and only those within the caller's grants."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+from access.caller import Caller
+from access.refusals import BadInput
+from access.roles import Role
+from releases.compare.masking import mask_object, mask_pair
+from releases.compare.secrets import secrets_of
+from releases.helm.manifest import Document, ManifestError, dump_yaml, parse_manifest
+from releases.helm.record import Hook, Record, UnreadableRecord
+from releases.kube.client import KubeError
+from releases.kube.discovery import BadName, Discovery
+from releases.kube.identity import Identity, group_of
+from releases.models import Release
+
+
+@dataclass(frozen=True)
+class Shown:
+    identity: Identity
+    source: str
+    text: str
+    hook: Hook | None = None
+
+
+@dataclass(frozen=True)
+class Edited:
+    identity: Identity
+    before: str
+    after: str
+
+
+def manifest_of(caller: Caller, release: Release, number: int) -> list[Shown]:
+    record = _record(release, number)
+    return list(_shown(_reader(caller, release), record, record.manifest))
+
+
+def hooks_of(caller: Caller, release: Release, number: int) -> list[Shown]:
+    record, read = _record(release, number), _reader(caller, release)
+    return [
+        replace(shown, hook=hook)
+        for hook in record.hooks
+        for shown in _shown(read, record, hook.manifest)
+    ]
+
+
+def edits_between(caller: Caller, release: Release, older: int, newer: int) -> list[Edited]:
+    records, read = (
+        [_record(release, number) for number in (older, newer)],
+        _reader(caller, release),
+    )
+    secrets = secrets_of(records)
+    old, new = ({key: it.body for key, it in read(each, each.manifest)} for each in records)
+    edits = []
+    for identity in new | old:
+        if old.get(identity) != new.get(identity):
+            sides = mask_pair(old.get(identity, {}), new.get(identity, {}), secrets)
+            edits.append(Edited(identity, *(dump_yaml(side) if side else "" for side in sides)))
+    return edits
+
+
+Reader = Callable[[Record, str], list[tuple[Identity, Document]]]
+
+
+def _shown(read: Reader, record: Record, manifest: str) -> Iterator[Shown]:
+    secrets = secrets_of([record])
+    for identity, document in read(record, manifest):
+        yield Shown(identity, document.source, dump_yaml(mask_object(document.body, secrets)))
+
+
+def _reader(caller: Caller, release: Release) -> Reader:
+    cluster = release.cluster
+    discovery = cache(lambda: Discovery(cluster.connect()))
+
+    @cache
+    def is_namespaced(api_version: str, kind: str) -> bool:
+        try:
+            api = discovery().find(api_version, kind)
+        except (KubeError, BadName):
+            return False
+        return api is not None and api.namespaced
+
+    def may_see(identity: Identity, api_version: str) -> bool:
+        return caller.may(Role.VIEWER, cluster.name, None) or (
+            caller.may(Role.VIEWER, cluster.name, identity.namespace)
+            and is_namespaced(api_version, identity.kind)
+        )
+
+    def read(record: Record, manifest: str) -> list[tuple[Identity, Document]]:
+        try:
+            documents = parse_manifest(manifest)
+        except ManifestError as error:
+            raise BadInput(f"Revision {record.version} cannot be read: {error}") from None
+        named = [(_identity(each, record), each) for each in documents]
+        return [(it, each) for it, each in named if may_see(it, each.body["apiVersion"])]
+
+    return read
+
+
+def _identity(document: Document, record: Record) -> Identity:
+    body, metadata = document.body, document.body.get("metadata") or {}
+    namespace = metadata.get("namespace") or record.namespace
+    name = metadata.get("name", "")
+    return Identity(group_of(body["apiVersion"]), body["kind"], str(namespace), str(name))
+
+
+def _record(release: Release, number: int) -> Record:
+    revision = release.history().filter(number=number).first()
+    if revision is None:
+        raise BadInput(f"Refloat has no revision {number} of this release.")
+    try:
+        return revision.record()
+    except UnreadableRecord as error:
+        raise BadInput(f"Revision {number} cannot be read: {error}") from None
