@@ -1,0 +1,24 @@
+import pytest
+
+from refloat.benchmark.command import RECORD_BYTES, main
+from refloat.benchmark.fleet import Fleet
+from releases.helm.manifest import parse_manifest
+from releases.helm.record import encode
+from releases.helm.storage import Storage
+
+
+def test_the_fleets_records_are_as_the_table_describes_them():
+    body = Fleet(None, RECORD_BYTES).body(7, 10, "failed")
+    record = Storage("secret", "").record_of(body)
+    assert len(encode(record)) == pytest.approx(22_000, rel=0.03)
+    assert len(parse_manifest(record.manifest)) == 16
+
+
+@pytest.mark.slow
+@pytest.mark.cluster
+def test_the_benchmark_prints_the_rows_that_were_asked_for(capsys):
+    assert main(["list", "memory", "restart", "--releases=3", "--repeat=1"]) == 0
+    _, _, listing, memory, restart = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    assert listing.startswith("| Listing the 1 failed")
+    assert "| helm: " in memory
+    assert "| 0 payloads fetched" in restart
