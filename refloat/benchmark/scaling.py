@@ -66,8 +66,8 @@ def _sample(fleets: Sequence[Fleet], added: range, folder: Path) -> Sample:
     with Service(folder, fleets[0].cluster) as service:
         for fleet in fleets:
             service.run("cluster", "add", "--kubeconfig", fleet.cluster.kubeconfig)
-        service.start()
         began = time.perf_counter()
+        service.start()
         service.wait_until_synced()
         return Sample(
             time.perf_counter() - began,

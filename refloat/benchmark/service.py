@@ -71,9 +71,10 @@ class Service:
         return json.loads(self.run("shell", "--no-imports", "-c", code).splitlines()[-1])
 
     def start(self) -> None:
-        self.token = self.token or self.run("token", "admin", "--role", "admin")
         command = module_command("refloat", "serve", "--bind", self.url.removeprefix("http://"))
         self._child = Child(command, log=self.folder / "serve.log", env=self._env)
+        # Not beforehand, which would spare `serve` the creation of the tables.
+        self.token = self.token or self.run("token", "admin", "--role", "admin")
 
     def stop(self) -> None:
         if child := self._child:
