@@ -34,8 +34,9 @@ def measure(releases: int, folder: Path) -> Iterator[Row]:
             plane = stack.enter_context(control_plane(folder / name, name=name, node=False))
             plane.stop_controllers()
             fleets.append(Fleet(plane, RECORD_BYTES))
-        small = _sample(fleets, range(releases), folder)
-        large = _sample(fleets, range(releases, GROWTH * releases), folder)
+        page = f"releases/?limit={min(releases, 100)}"
+        small = _sample(fleets, range(releases), folder, page)
+        large = _sample(fleets, range(releases, GROWTH * releases), folder, page)
 
     work = f"From {releases:,} to {GROWTH * releases:,} releases over {CLUSTERS} clusters"
     growth = large.sync / small.sync
@@ -59,7 +60,7 @@ def _grew(growth: float, allowed: float) -> str:
     return verdict(growth <= allowed, f"{growth:.1f} times")
 
 
-def _sample(fleets: Sequence[Fleet], added: range, folder: Path) -> Sample:
+def _sample(fleets: Sequence[Fleet], added: range, folder: Path, page: str) -> Sample:
     say(f"Bringing {len(fleets)} clusters to {added.stop:,} releases, and mirroring them.")
     for index, fleet in enumerate(fleets):
         fleet.add(added[index :: len(fleets)])
@@ -72,6 +73,6 @@ def _sample(fleets: Sequence[Fleet], added: range, folder: Path) -> Sample:
         return Sample(
             time.perf_counter() - began,
             service.mirror_peak_bytes(),
-            median_seconds(lambda: service.api("releases/"), 50),
+            median_seconds(lambda: service.api(page), 50),
             service.evaluate("count_queries", service.token),
         )
