@@ -28,7 +28,7 @@ def count_queries(token: str) -> list[int]:
     """For a page of the API's list, and for the triage page."""
     requests = [
         (Client(headers={"Authorization": f"Bearer {token}"}), "/api/v1/releases/"),
-        (_browser_of(User.objects.get(username="admin")), "/"),
+        (_browser_of(User.objects.get(username="benchmark")), "/"),
     ]
     counts = []
     for client, path in requests:

@@ -74,7 +74,7 @@ class Service:
         command = module_command("refloat", "serve", "--bind", self.url.removeprefix("http://"))
         self._child = Child(command, log=self.folder / "serve.log", env=self._env)
         # Not beforehand, which would spare `serve` the creation of the tables.
-        self.token = self.token or self.run("token", "admin", "--role", "admin")
+        self.token = self.token or self.run("token", "benchmark", "--role", "admin")
 
     def stop(self) -> None:
         if child := self._child:
