@@ -1,11 +1,22 @@
 from django.urls import path, re_path
 
-from recovery.api import accounts, clusters, notifications, plans, releases, schema, surveys, trail
+from recovery.api import (
+    accounts,
+    clusters,
+    notifications,
+    plans,
+    releases,
+    revisions,
+    schema,
+    surveys,
+    trail,
+)
 from recovery.api.unknown import unknown_route
 
 app_name = "api"
 
 RELEASE = "releases/<str:cluster>/<str:namespace>/<str:name>"
+REVISION = f"{RELEASE}/revisions/<int:number>"
 
 urlpatterns = [
     path("releases/", releases.Releases.as_view(), name="releases"),
@@ -15,6 +26,9 @@ urlpatterns = [
     path(f"{RELEASE}/candidates/", surveys.Candidates.as_view(), name="candidates"),
     path(f"{RELEASE}/pause/", surveys.Pause.as_view(), name="pause"),
     path(f"{RELEASE}/resume/", surveys.Resume.as_view(), name="resume"),
+    path(f"{REVISION}/", revisions.OneRevision.as_view(), name="revision"),
+    path(f"{REVISION}/diff/", revisions.RevisionChanges.as_view(), name="revision-diff"),
+    path(f"{REVISION}/reveal/", revisions.Reveal.as_view(), name="reveal"),
     path("candidates/<str:id>/", surveys.OneCandidate.as_view(), name="candidate"),
     path("plans/", plans.Plans.as_view(), name="plans"),
     path("plans/inbox/", plans.Inbox.as_view(), name="inbox"),
