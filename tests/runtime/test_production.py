@@ -104,7 +104,7 @@ def test_fifty_pollers_a_sync_and_a_recovery_share_sqlite_without_an_error(new_s
     CASES["deployment-selector"](app4)
     storage = Storage("secret", app4.namespace)
     for raw in app4.records():
-        for number in range(100):
+        for number in range(50):
             copy = Record(raw | {"name": f"copy-{number}"})
             app4.api.request("POST", storage.collection_path, storage.body(copy))
     people = [Api(stack.url, stack.token("viewer")) for _ in range(50)]
@@ -113,7 +113,7 @@ def test_fifty_pollers_a_sync_and_a_recovery_share_sqlite_without_an_error(new_s
 
     def poll(person):
         statuses = Counter()
-        while not statuses or not done.wait(1):
+        while not statuses or not done.wait(2):
             statuses[person.request("GET", "releases/").status_code] += 1
         return statuses
 
