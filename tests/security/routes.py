@@ -1,0 +1,142 @@
+"""What every route answers to every kind of caller. A new route or method needs a row here.
+
+The outsider is an admin, but of a namespace that holds nothing.
+"""
+
+# ruff: noqa: E501
+
+CALLERS = ("anonymous", "outsider", "viewer", "operator", "approver", "admin")
+
+RELEASE = "releases/{ref}"
+WHY = {"reason": "Because."}
+GRANT = {"role": "viewer", "cluster": "*", "namespace": "{namespace}"}
+ROUTE = {"name": "new", "kind": "webhook", "url": "{receiver}"}
+IDENTITY = {"provider": "slack", "external_id": "U2"}
+POLICY = {"approvals": 2, "break_glass": False}
+
+# A 302 for the anonymous caller leads to sign-in; for the others it follows a success.
+# fmt: off
+PAGES = [
+    ("200 200 200 200 200 200", "GET /healthz"),
+    ("200 200 200 200 200 200", "GET /readyz"),
+    ("401 401 401 401 401 401", "GET /metrics"),
+    ("200 200 200 200 200 200", "GET /signin/"),
+    ("200 200 200 200 200 200", "POST /signin/", {"username": "nobody", "password": "wrong"}),
+    ("404 404 404 404 404 404", "GET /signin/oidc/"),
+    ("404 404 404 404 404 404", "GET /signin/oidc/callback/"),
+    ("302 302 302 302 302 302", "POST /signout/"),
+    ("302 200 200 200 200 200", "GET /password/"),
+    ("302 200 200 200 200 200", "POST /password/", {"old_password": "wrong"}),
+    ("400 400 400 400 400 400", "GET /password/choose/"),
+    ("400 400 400 400 400 400", "POST /password/choose/"),
+    ("401 401 401 401 401 401", "POST /chat/slack/commands/"),
+    ("401 401 401 401 401 401", "POST /chat/slack/interactions/"),
+
+    ("302 200 200 200 200 200", "GET /"),
+    ("302 200 200 200 200 200", "GET /status/"),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/?live=1"),
+    ("302 404 403 302 302 302", f"POST /{RELEASE}/", {"do": "propose", **WHY}),
+    ("302 404 403 409 409 409", f"POST /{RELEASE}/", {"do": "pause", "controller_reason": "So."}),
+    ("302 404 403 409 409 409", f"POST /{RELEASE}/", {"do": "resume", "controller_reason": "So."}),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/revisions/"),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/manifest/"),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/hooks/"),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/plans/"),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/values/"),
+    ("302 404 403 403 200 200", f"POST /{RELEASE}/values/", WHY),
+    ("302 200 200 200 200 200", "GET /candidates/"),
+    ("302 404 403 302 302 302", "POST /candidates/", {"cluster": "{cluster}", "namespace": "{namespace}", "name": "app", "pasted": "{manifest}"}),
+    ("302 404 200 200 200 200", "GET /candidates/{candidate}/?live=1"),
+    ("302 404 403 302 302 302", "POST /candidates/{candidate}/", {"do": "propose", "action-{unowned}": "adopt", **WHY}),
+    ("302 200 200 200 200 200", "GET /approvals/"),
+    ("302 200 200 200 200 200", "GET /plans/"),
+    ("302 404 200 200 200 200", "GET /plans/{plan}/"),
+    ("302 404 403 403 302 302", "POST /plans/{plan}/", {"do": "approve", "digest": "{digest}"}),
+    ("302 404 403 403 403 403", "POST /plans/{plan}/", {"do": "break_glass", "digest": "{digest}", "text": "So."}),
+    ("302 404 403 403 302 302", "POST /plans/{plan}/", {"do": "reject", "text": "So."}),
+    ("302 404 403 302 302 302", "POST /plans/{plan}/", {"do": "cancel", "text": "So."}),
+    ("302 404 403 302 302 302", "POST /plans/{plan}/", {"do": "comment", "text": "So."}),
+    ("302 404 403 302 302 302", "POST /plans/{ended}/", {"do": "replan"}),
+    ("302 404 403 403 200 200", "POST /plans/{ended}/backups/{backup}/"),
+    ("302 200 200 200 200 200", "GET /clusters/"),
+    ("302 403 403 403 403 302", "POST /clusters/", {"do": "freeze", **WHY}),
+    ("302 403 403 403 403 409", "POST /clusters/", {"do": "thaw", **WHY}),
+    ("302 403 403 403 403 302", "POST /clusters/", {"do": "policy", "cluster": "{cluster}", "approvals": "2"}),
+    ("302 403 403 403 403 200", "GET /notifications/"),
+    ("302 403 403 403 403 200", "POST /notifications/", {"do": "add", "events": "release.trouble", **ROUTE}),
+    ("302 403 403 403 403 302", "POST /notifications/", {"do": "test", "name": "all"}),
+    ("302 403 403 403 403 302", "POST /notifications/", {"do": "remove", "name": "all"}),
+
+    ("302 200 200 200 200 200", "GET /audit/"),
+    ("302 200 200 200 200 200", "GET /audit/export/"),
+    ("302 200 200 200 200 200", "GET /tokens/"),
+    ("302 200 200 200 200 200", "POST /tokens/", {"name": "own", "days": "1"}),
+    ("302 403 403 403 403 200", "POST /tokens/", {"name": "a bot's", "days": "1", "user": "bot"}),
+    ("302 404 404 404 404 302", "POST /tokens/{token}/revoke/"),
+    ("302 200 200 200 200 200", "GET /access/"),
+    ("302 403 403 403 403 302", "POST /access/", {"kind": "user", "holder": "viewer", **GRANT}),
+    ("302 404 404 404 404 302", "POST /access/grants/{grant}/revoke/"),
+    ("302 403 403 403 403 200", "GET /access/users/"),
+    ("302 403 403 403 403 200", "POST /access/users/", {"name": "new"}),
+    ("302 403 403 403 403 200", "GET /access/users/proposer/"),
+    ("302 403 403 403 403 200", "POST /access/users/proposer/", {"do": "password"}),
+    ("302 403 403 403 403 302", "POST /access/users/proposer/", {"do": "disable"}),
+    ("302 403 403 403 403 302", "POST /access/users/proposer/", {"do": "join", "group": "sre"}),
+    ("302 403 403 403 403 302", "POST /access/users/proposer/", {"do": "link", **IDENTITY}),
+    ("302 404 404 404 404 302", "POST /access/identities/{identity}/unlink/"),
+]
+
+# Under /api/v1/.
+API = [
+    ("200 200 200 200 200 200", "GET schema/"),
+    ("200 200 200 200 200 200", "GET docs/"),
+    ("404 404 404 404 404 404", "GET no-such-route/"),
+    ("401 200 200 200 200 200", "GET releases/"),
+    ("401 200 200 200 200 200", "GET releases/counts/"),
+    ("401 404 200 200 200 200", f"GET {RELEASE}/"),
+    ("401 404 200 200 200 200", f"GET {RELEASE}/diff/"),
+    ("401 404 403 201 201 201", f"POST {RELEASE}/candidates/", "{manifest}"),
+    ("401 404 403 409 409 409", f"POST {RELEASE}/pause/", WHY),
+    ("401 404 403 409 409 409", f"POST {RELEASE}/resume/", WHY),
+    ("401 404 200 200 200 200", "GET candidates/{candidate}/"),
+    ("401 200 200 200 200 200", "GET plans/"),
+    ("401 404 403 201 201 201", "POST plans/", {"release": "{ref}", **WHY}),
+    ("401 200 200 200 200 200", "GET plans/inbox/"),
+    ("401 404 200 200 200 200", "GET plans/{plan}/"),
+    ("401 404 403 403 200 200", "POST plans/{plan}/approve/", {"digest": "{digest}"}),
+    ("401 404 403 403 200 200", "POST plans/{plan}/reject/", WHY),
+    ("401 404 403 200 200 200", "POST plans/{plan}/cancel/", WHY),
+    ("401 404 403 201 201 201", "POST plans/{plan}/comments/", {"text": "So."}),
+    ("401 404 403 201 201 201", "POST plans/{ended}/replan/"),
+    ("401 404 403 403 200 200", "GET plans/{ended}/backups/{backup}/"),
+    ("401 200 200 200 200 200", "GET audit/"),
+    ("401 200 200 200 200 200", "GET audit/export/"),
+    ("401 200 200 200 200 200", "GET clusters/"),
+    ("401 200 200 200 200 200", "GET clusters/{cluster}/policy/"),
+    ("401 403 403 403 403 200", "PUT clusters/{cluster}/policy/", POLICY),
+    ("401 200 200 200 200 200", "GET freeze/"),
+    ("401 403 403 403 403 200", "POST freeze/", WHY),
+    ("401 403 403 403 403 409", "POST freeze/thaw/", WHY),
+    ("401 200 200 200 200 200", "GET me/"),
+    ("401 200 200 200 200 200", "GET grants/"),
+    ("401 403 403 403 403 201", "POST grants/", {"user": "viewer", **GRANT}),
+    ("401 404 404 404 404 204", "DELETE grants/{grant}/"),
+    ("401 200 200 200 200 200", "GET tokens/"),
+    ("401 201 201 201 201 201", "POST tokens/", {"name": "own"}),
+    ("401 403 403 403 403 201", "POST tokens/", {"name": "a bot's", "user": "bot"}),
+    ("401 404 404 404 404 204", "DELETE tokens/{token}/"),
+    ("401 200 200 200 200 200", "GET identities/"),
+    ("401 403 403 403 403 201", "POST identities/", {"user": "viewer", **IDENTITY}),
+    ("401 404 404 404 404 204", "DELETE identities/{identity}/"),
+    ("401 403 403 403 403 200", "GET users/"),
+    ("401 403 403 403 403 201", "POST users/", {"name": "new"}),
+    ("401 403 403 403 403 200", "PUT users/proposer/enabled/", {"enabled": False}),
+    ("401 403 403 403 403 200", "POST users/proposer/groups/", {"group": "sre"}),
+    ("401 403 403 403 403 201", "POST users/proposer/password-link/"),
+    ("401 403 403 403 403 200", "GET notifications/routes/"),
+    ("401 403 403 403 403 201", "POST notifications/routes/", ROUTE),
+    ("401 403 403 403 403 204", "DELETE notifications/routes/all/"),
+    ("401 403 403 403 403 200", "POST notifications/routes/all/test/"),
+    ("401 403 403 403 403 200", "GET notifications/deliveries/"),
+]
+# fmt: on
