@@ -74,7 +74,7 @@ def _outage(scene: Scene, resource: Resource, service: Json) -> str:
     except KubeError:
         return f"{fact}."
     if not pods:
-        return scene.mask(f"{fact}: its selector {selector} matches no pod.")
+        return f"{fact}: its selector {scene.mask_field(selector)} matches no pod."
     for pod in pods:
         if symptom := symptom_of(pod):
             why = f"pod {pod['metadata']['name']} {symptom.text}".rstrip(".")

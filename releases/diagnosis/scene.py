@@ -65,6 +65,10 @@ class Scene:
     def mask(self, text: str, objects: Iterable[Json] = ()) -> str:
         return redact_with(text, self._secrets | secrets_of(objects=objects))
 
+    def mask_field(self, text: str) -> str:
+        """As the diff would show an ordinary field: only what is certainly secret is hidden."""
+        return redact_with(text, Secrets(self._secrets.certain))
+
     def resource_named(self, kind: str, name: str) -> Resource | None:
         """Helm's messages give no namespace: of namesakes, one that is not in sync is meant."""
         found = [
