@@ -1,7 +1,6 @@
 """Finds the recipe for an `immutable` resource, after the checks that hold for every kind."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from recovery import kinds
 from recovery.offers import Action
@@ -19,6 +18,7 @@ from recovery.recipes.recipe import Recipe, sides, withheld
 from recovery.recipes.site import Site
 from releases.compare.result import Resource
 from releases.kube.client import KubeError
+from releases.kube.identity import Identity
 
 _RECIPES: dict[kinds.Kind, Callable[[Site, Resource], Recipe]] = {
     kinds.DEPLOYMENT: deployment.recipe,
@@ -33,8 +33,7 @@ _RECIPES: dict[kinds.Kind, Callable[[Site, Resource], Recipe]] = {
 def recipe_for(site: Site, resource: Resource) -> Recipe:
     kind = kinds.kind_of(resource.identity)
     if reason := never_recreated(resource):
-        refused = withheld(reason)
-        return replace(refused, preferred=Action.ABANDON) if kind == kinds.JOB else refused
+        return Recipe(withheld=reason, preferred=_preferred(resource.identity))
     fallback = custom.recipe if kinds.is_custom(resource.identity) else plain.recipe
     try:
         return _RECIPES.get(kind, fallback)(site, resource)
@@ -42,6 +41,13 @@ def recipe_for(site: Site, resource: Resource) -> Recipe:
         if error.status != 403:
             raise
         return withheld(f"Refloat cannot check what depends on it: {site.masked(str(error))}")
+
+
+def _preferred(identity: Identity) -> Action:
+    kind = kinds.kind_of(identity)
+    if kind in (*kinds.DESTROYS, kinds.SERVICE_ACCOUNT) or kinds.is_custom(identity):
+        return Action.PATCH
+    return Action.ABANDON if kind == kinds.JOB else Action.RECREATE
 
 
 def never_recreated(resource: Resource) -> str:

@@ -50,7 +50,8 @@ class Recipe:
 
 
 def withheld(reason: str) -> Recipe:
-    return Recipe(withheld=reason, preferred=Action.PATCH)
+    """Nothing is recommended instead: a patch that keeps the old values would pass for a cure."""
+    return Recipe(withheld=reason)
 
 
 def sides(resource: Resource) -> tuple[Json, Json]:
