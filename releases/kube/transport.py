@@ -32,6 +32,8 @@ class Transport:
         # The library would resend a PUT or DELETE whose answer was lost.
         configuration.retries = False
         configuration.connection_pool_maxsize = POOL_SIZE
+        # Load balancers drop idle connections without a word.
+        configuration.keep_alive = True
         self.server: str = configuration.host
         self._configuration = configuration
         self._credentials = credentials
@@ -78,6 +80,10 @@ class Transport:
         try:
             yield
         except (exceptions.HTTPError, OSError) as error:
+            if isinstance(error, exceptions.ReadTimeoutError):
+                # The idle connections have probably gone silent too, and each would cost a wait.
+                with self._lock:
+                    self._pool = None
             kind = ConnectionDropped if isinstance(error, exceptions.ProtocolError) else KubeError
             raise kind(f"The API server at {self.server} did not answer: {_why(error)}.") from error
 
