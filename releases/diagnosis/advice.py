@@ -134,7 +134,7 @@ def _immutable(finding: Finding, place: Place) -> Advice:
         ),
     }
     return Advice(
-        "Kubernetes fixes this for the life of the object, so no retry can succeed.",
+        "Kubernetes does not let this change once the object exists, so no retry can succeed.",
         fixes.get(
             True, "Either recreate the object once, or set the chart back to the live value."
         ),
@@ -153,6 +153,12 @@ def _forced(finding: Finding, place: Place) -> Advice:
         f"Stop forcing: it blanks {filled}. Drop --force (--force-replace in Helm 4), or the force "
         "option of the controller that runs Helm.",
     )
+
+
+def _invalid(finding: Finding, place: Place) -> Advice:
+    advice = _PLAIN[Code.INVALID_MANIFEST]
+    where = f"The fault is in {listing(finding.fields)}. " if finding.fields else ""
+    return Advice(where + advice.meaning, advice.fix)
 
 
 def _conflict(finding: Finding, place: Place) -> Advice:
@@ -279,6 +285,7 @@ _PARTICULAR: dict[Code, Callable[[Finding, Place], Advice | None]] = {
     Code.IMMUTABLE_FIELD: _immutable,
     Code.FORCED_REPLACE: _forced,
     Code.FIELD_CONFLICT: _conflict,
+    Code.INVALID_MANIFEST: _invalid,
     Code.UNPATCHABLE: _unpatchable,
     Code.POLICY_DENIED: _policy,
     Code.WEBHOOK_UNAVAILABLE: _webhook,

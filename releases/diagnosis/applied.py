@@ -20,7 +20,7 @@ def changed_by_attempt(scene: Scene) -> list[tuple[Resource, bool]]:
 
 
 def already_applied(scene: Scene) -> tuple[str, ...]:
-    if scene.story.attempt is None:
+    if scene.story.attempt is None or scene.story.attempt.status == "uninstalling":
         return ()
     home = scene.story.namespace
     return tuple(

@@ -20,6 +20,7 @@ _REMOVABLE = (
     Code.WEBHOOK_UNAVAILABLE,
     Code.IMMUTABLE_FIELD,
     Code.FIELD_CONFLICT,
+    Code.INVALID_MANIFEST,
     Code.UNOWNED,
     Code.REMOVED_API,
 )
@@ -107,7 +108,9 @@ def _observed_cause(
     story: Story, resource: Resource, finding: Finding, complaints: list[Complaint]
 ) -> Cause:
     evidence = [said_by_helm(each) for each in complaints]
-    if resource.reason:
+    if resource.unserved and resource.document:
+        evidence.append(Evidence(label="Stored as", text=str(resource.document.body["apiVersion"])))
+    elif resource.reason:
         evidence.append(Evidence(label="Checked now", text=one_line(resource.reason)))
     advice = _advice_from_changes(resource) or advice_on(finding, _place(story, resource))
     if any(each.finding.forced for each in complaints):

@@ -85,5 +85,5 @@ class Scene:
 
     @cached_property
     def _secrets(self) -> Secrets:
-        records = [*self.comparison.subject.base, *self.story.records[-1:]]
+        records = [*self.comparison.subject.base, *self.story.episode, *self.story.records[-1:]]
         return secrets_of(records, (it.live for it in self.comparison.resources if it.live))

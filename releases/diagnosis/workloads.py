@@ -41,6 +41,8 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
     if readiness.ready:
         return None
     text = f"{Identity.of(obj)} is not ready: {readiness.reason}"
+    if readiness.reason.startswith("it failed"):
+        text = f"{Identity.of(obj)} {readiness.reason.removeprefix('it ')}"
     try:
         pods, current = _pods_and_current(client, obj)
     except KubeError:

@@ -229,6 +229,8 @@ def test_a_pending_revision_is_only_taken_for_dead_once_it_is_old(app3, look, se
     app3.wait_ready()
     settings.REFLOAT_STUCK_AFTER = 900
     assert codes(look(app3).causes) == "in_progress"
-    app3.rewrite_record(app3.records()[0], at=datetime.now(UTC) - timedelta(hours=1))
+    [record], earlier = app3.records(), datetime.now(UTC) - timedelta(hours=1)
+    record["info"]["last_deployed"] = earlier.isoformat()
+    app3.rewrite_record(record, at=earlier)
     [cause] = look(app3).causes
     assert (cause.code, cause.inferred) == ("interrupted", True)

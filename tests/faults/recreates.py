@@ -47,7 +47,7 @@ class Recreate:
     def break_release(self, app):
         """Returns the UIDs that must survive."""
         install(app, *self.manifests(False))
-        fail_upgrade(app, *self.manifests(True))
+        fail_upgrade(app, *self.manifests(True), because="is invalid")
         app.wait_ready()
         return self._survivors(app)
 
