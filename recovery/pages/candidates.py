@@ -33,7 +33,11 @@ def upload(request: HttpRequest) -> HttpResponse:
             return redirect("candidate", candidate.pk)
         except (Refusal, KubeError) as error:
             refusal = as_refusal(error)
-    context = {"clusters": visible_clusters(caller), "typed": typed}
+    context = {
+        "clusters": visible_clusters(caller),
+        "typed": typed,
+        "may_upload": caller.may_anywhere(Role.OPERATOR),
+    }
     return respond(request, "upload", context, refusal=refusal)
 
 

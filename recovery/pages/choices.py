@@ -19,6 +19,8 @@ ROWS_A_RESOURCE = 300
 ROWS_A_PAGE = 4000
 _OPEN_CARDS = 8
 _ROUTINE = ("patchable", "missing")
+# No choice makes the target work.
+_DEAD_ENDS = ("rejected", "failing")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ def form_for(survey: Survey, posted: QueryDict, *, page_url: str) -> Context:
         "survey": survey,
         "cards": cards,
         "in_sync": resources[len(differing) :],
+        "dead_ends": [card.resource.identity for card in cards if card.state in _DEAD_ENDS],
         "page_url": page_url,
         "confirmed": posted.getlist("confirm"),
         "taken": posted.getlist("take_fields"),

@@ -10,11 +10,12 @@ from access.roles import Role
 from releases.compare.masking import mask_object, mask_pair
 from releases.compare.secrets import secrets_of
 from releases.helm.manifest import Document, ManifestError, dump_yaml, parse_manifest
-from releases.helm.record import Hook, Record, UnreadableRecord
+from releases.helm.record import Hook, Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, group_of
 from releases.models import Release
+from releases.observe import record_of
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Edited:
 
 
 def manifest_of(caller: Caller, release: Release, number: int) -> list[Shown]:
-    record = _record(release, number)
+    record = record_of(release, number)
     return list(_shown(_reader(caller, release), record, record.manifest))
 
 
 def hooks_of(caller: Caller, release: Release, number: int) -> list[Shown]:
-    record, read = _record(release, number), _reader(caller, release)
+    record, read = record_of(release, number), _reader(caller, release)
     return [
         replace(shown, hook=hook)
         for hook in record.hooks
@@ -48,7 +49,7 @@ def hooks_of(caller: Caller, release: Release, number: int) -> list[Shown]:
 
 def edits_between(caller: Caller, release: Release, older: int, newer: int) -> list[Edited]:
     records, read = (
-        [_record(release, number) for number in (older, newer)],
+        [record_of(release, number) for number in (older, newer)],
         _reader(caller, release),
     )
     secrets = secrets_of(records)
@@ -104,13 +105,3 @@ def _identity(document: Document, record: Record) -> Identity:
     namespace = metadata.get("namespace") or record.namespace
     name = metadata.get("name", "")
     return Identity(group_of(body["apiVersion"]), body["kind"], str(namespace), str(name))
-
-
-def _record(release: Release, number: int) -> Record:
-    revision = release.history().filter(number=number).first()
-    if revision is None:
-        raise BadInput(f"Refloat has no revision {number} of this release.")
-    try:
-        return revision.record()
-    except UnreadableRecord as error:
-        raise BadInput(f"Revision {number} cannot be read: {error}") from None

@@ -80,7 +80,13 @@ def _live(request: HttpRequest, caller: Caller, release: Release, target: int) -
     except (Refusal, KubeError) as error:
         return {"live": True, "problem": as_refusal(error)}
     form = form_for(survey, request.POST, page_url=f"{request.path}?target={target}&")
-    return {"live": True, "diagnosis": diagnosis, "causes": diagnosis.causes, **form}
+    return {
+        **form,
+        "live": True,
+        "diagnosis": diagnosis,
+        "causes": diagnosis.causes,
+        "has_services": any(it.identity.kind == "Service" for it in survey.comparison.resources),
+    }
 
 
 def _act(request: HttpRequest, caller: Caller, release: Release) -> HttpResponse:

@@ -92,6 +92,14 @@ def test_a_config_file_differs_by_line_and_word():
     assert re.findall("<ins>(.*?)</ins>", html) == ["    b = <mark>3</mark>"]
 
 
+def test_a_changed_line_stands_beside_the_one_with_its_key():
+    rows = rows_of(diff_texts("chart: 1\n", "app: web\nchart: 2\n"))
+    assert [(row.old and row.old.text, row.new.text) for row in rows] == [
+        (None, "app: web"),
+        ("chart: 1", "chart: 2"),
+    ]
+
+
 def test_unchanged_lines_fold_around_three_lines_of_context():
     diff = diff_texts(numbered(40), numbered(40, key20="x"))
     assert [(len(block.rows), block.folded) for block in diff.blocks] == [

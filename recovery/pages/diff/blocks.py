@@ -65,7 +65,7 @@ class Diff:
 def diff_texts(before: str, after: str, flags: Sequence[Flag] = ()) -> Diff:
     old, new = _lines(before), _lines(after)
     equal = shared(old, new)
-    pairs = list(_pairs(equal, len(old), len(new)))
+    pairs = list(_pairs(_anchors(equal, old, new), len(old), len(new)))
     same = set(equal)
     paths = {flag.path for flag in flags}
     places = locate(before, paths), locate(after, paths)
@@ -105,15 +105,28 @@ def _lines(text: str) -> list[str]:
 
 
 def _pairs(
-    equal: list[tuple[int, int]], olds: int, news: int
+    anchors: list[tuple[int, int]], olds: int, news: int
 ) -> Iterator[tuple[int | None, int | None]]:
     a = b = 0
-    for i, j in [*equal, (olds, news)]:
+    for i, j in [*anchors, (olds, news)]:
         for offset in range(max(i - a, j - b)):
             yield a + offset if a + offset < i else None, b + offset if b + offset < j else None
         if i < olds:
             yield i, j
         a, b = i + 1, j + 1
+
+
+def _anchors(equal: list[tuple[int, int]], old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The equal lines, and between them the changed ones that set the same key."""
+    anchors = []
+    a = b = 0
+    for i, j in [*equal, (len(old), len(new))]:
+        if a < i and b < j:
+            keys = [[it.partition(":")[0] for it in side] for side in (old[a:i], new[b:j])]
+            anchors += [(a + x, b + y) for x, y in shared(*keys)]
+        anchors.append((i, j))
+        a, b = i + 1, j + 1
+    return anchors[:-1]
 
 
 def _blocks(rows: list[Row]) -> Iterator[Block]:
