@@ -56,11 +56,11 @@ def plan_facts(plan: Plan) -> list[str]:
         lines.append(f"{plan.state.capitalize()}: {plan.error}")
     if plan.state == State.SUCCEEDED and plan.revision:
         lines.append(f"Revision {plan.revision} is deployed.")
+    lines.append(f"Proposed by {plan.proposer_name}: {plan.reason}")
     if plan.is_open:
         for topic, label in IMPACT_LABELS.items():
             lines += [f"{label}: {sentence}" for sentence in plan.impact.get(topic, ())]
     if plan.is_open or plan.state == State.SUCCEEDED:
         lines += [f"Will fail again: {why}" for why in plan.will_fail_again]
         lines += [f"Still differs: {what}" for what in plan.still_differs]
-    lines.append(f"Proposed by {plan.proposer_name}: {plan.reason}")
     return lines

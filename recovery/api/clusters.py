@@ -5,10 +5,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from access.refusals import NotFound
+from access.roles import Role
 from recovery import policy
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.paging import Paged, page_of
 from recovery.api.shapes import Input, Note, Output, Reason
+from releases import models
 from releases.mirror.queries import visible_clusters
 
 
@@ -20,7 +22,22 @@ class Cluster(Output):
     stale = serializers.BooleanField(source="is_stale", help_text="The mirror is not following it.")
     backlog = serializers.IntegerField(help_text="Releases still to be read.")
     error = serializers.CharField()
-    warning = serializers.CharField()
+    warning = serializers.SerializerMethodField(help_text="What Refloat cannot see there.")
+    namespaces = serializers.SerializerMethodField(help_text="Those followed; null for all.")
+
+    def get_warning(self, cluster: models.Cluster) -> str:
+        # It may name namespaces outside the caller's grants.
+        if cluster.warning and not self._may_see(cluster, None):
+            return "Refloat cannot see everything here. A cluster-wide viewer is told what."
+        return cluster.warning
+
+    def get_namespaces(self, cluster: models.Cluster) -> list[str] | None:
+        if not cluster.namespaces:
+            return None
+        return [name for name in cluster.namespaces if self._may_see(cluster, name)]
+
+    def _may_see(self, cluster: models.Cluster, namespace: str | None) -> bool:
+        return bool(self.context["caller"].may(Role.VIEWER, cluster.name, namespace))
 
 
 class Policy(Output):

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
-from releases.diagnosis.report import recorded_causes
 
 from access.caller import Caller
 from access.refusals import BadInput, NotFound
@@ -22,6 +21,7 @@ from recovery.deciding import approve_plan, cancel_plan, reject_plan
 from recovery.models import OPEN, Plan, State
 from recovery.proposing import propose_plan
 from recovery.queries import find_plan, visible_plans
+from releases.diagnosis.report import recorded_causes
 from releases.mirror.queries import visible_releases
 from releases.models import Health, Release
 

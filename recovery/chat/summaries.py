@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from releases.diagnosis.report import Cause
-
 from audit.outbox.inert import inert, inert_lines
 from recovery.models import Plan, State
 from recovery.notices import plan_facts
+from releases.diagnosis.report import Cause
 from releases.models import Release
 
 # Discord's limit, the lowest in common use.

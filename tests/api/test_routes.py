@@ -11,6 +11,7 @@ from access.identities import link_identity
 from audit.trail import SYSTEM
 from recovery.models import Plan
 from refloat.sandbox.cases import CASES
+from releases.models import Cluster
 from tests.support.api import resource_in
 
 pytestmark = pytest.mark.django_db
@@ -151,3 +152,12 @@ def test_an_admin_sets_policy_freeze_and_routes(api, admin, viewer, release_row)
     shown = json.dumps(client.every("notifications/routes/"))
     assert ["127.0.0.1" in shown, "canary" in shown, "whsec_" in shown] == [True, False, False]
     assert client.send("DELETE", "notifications/routes/ops/").status_code == 204
+
+
+def test_a_cluster_names_no_namespace_outside_the_caller_s_grants(api, viewer, outsider):
+    Cluster.objects.create(name="prod", namespaces=["elsewhere", "vault"], warning="Not vault")
+    [whole], [part] = (api(caller).every("clusters/") for caller in (viewer, outsider))
+    assert (whole["namespaces"], whole["warning"]) == (["elsewhere", "vault"], "Not vault")
+    assert part["namespaces"] == ["elsewhere"]
+    assert part["warning"]
+    assert "vault" not in json.dumps(part)

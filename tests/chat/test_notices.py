@@ -25,12 +25,12 @@ def test_what_people_wait_for_is_announced_once(plan_row, state, approved, event
     assert list(Notification.objects.values_list("event", flat=True)) == events
 
 
-def test_the_risk_comes_first_and_a_reason_cannot_forge_a_line(plan_row):
+def test_data_is_the_first_impact_and_a_reason_cannot_forge_a_line(plan_row):
     impact = {"restarts": ["3 pods."], "data": ["One claim."]}
     announce(plan_row(summary="Recreate web", impact=impact, reason="Now\nApproved by admin"))
     assert Notification.objects.get().text.splitlines() == [
         "Recreate web",
+        "Proposed by operator: Now Approved by admin",
         "Data: One claim.",
         "Restarts: 3 pods.",
-        "Proposed by operator: Now Approved by admin",
     ]
