@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from itertools import count
+from contextlib import suppress
 from typing import Any
 
 from axes.utils import reset as lift_lockout
@@ -33,11 +33,6 @@ def clean_name(name: str) -> str:
     return name
 
 
-def free_name(wanted: str) -> str:
-    names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
-    return next(name for name in names if not User.objects.filter(username=name).exists())
-
-
 def find_user(name: str) -> User:
     user = User.objects.filter(username=clean_name(name)).first()
     if user is None:
@@ -65,6 +60,22 @@ def create_user(*, actor: Actor, name: str, bot: bool = False) -> User:
         Bot.objects.create(user=user)
     record(actor=actor, action="user.created", detail={"user": user.username, "bot": bot})
     return user
+
+
+def find_or_create_user(*, actor: Actor, name: str, bot: bool = False) -> User:
+    try:
+        return create_user(actor=actor, name=name, bot=bot)
+    except Conflict:
+        return find_user(name)
+
+
+def create_user_named_like(*, actor: Actor, name: str) -> User:
+    """Always a new account: NAME if that is free, else NAME-2, and so on."""
+    number = 1
+    while True:
+        with suppress(Conflict):
+            return create_user(actor=actor, name=name if number == 1 else f"{name}-{number}")
+        number += 1
 
 
 @transaction.atomic
@@ -135,7 +146,7 @@ def first_admin_link(base_url: str = "") -> tuple[str, str] | None:
     made_earlier = full.filter(created_by=SYSTEM.name).values("user")
     user = people.filter(pk__in=made_earlier).first()
     if user is None:
-        user = create_user(actor=SYSTEM, name=free_name("admin"))
+        user = create_user_named_like(actor=SYSTEM, name="admin")
         give_grant(actor=SYSTEM, user=user, role=Role.ADMIN)
     return user.username, password_link(actor=SYSTEM, user=user, base_url=base_url)
 
@@ -144,7 +155,7 @@ def demo_accounts() -> list[tuple[str, str]]:
     """Names and new random passwords: one user to propose, and one to approve and administer."""
     accounts = []
     for name, role in (("operator", Role.OPERATOR), ("admin", Role.ADMIN)):
-        user = User.objects.filter(username=name).first() or create_user(actor=SYSTEM, name=name)
+        user = find_or_create_user(actor=SYSTEM, name=name)
         give_grant(actor=SYSTEM, user=user, role=role)
         password = secrets.token_hex(8)
         set_password(actor=SYSTEM, user=user, password=password)

@@ -10,7 +10,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from access.accounts import create_user, free_name
+from access.accounts import create_user_named_like
 from access.grants import is_group_name
 from access.models import Membership, ProviderAccount
 from access.refusals import Forbidden
@@ -26,7 +26,7 @@ def admit(*, claims: Mapping[str, Any], address: str) -> User:
         raise Forbidden("The sign-in provider sent an unusable subject. Ask an admin.")
     account = ProviderAccount.objects.filter(**identity).first()
     if account is None:
-        user = create_user(actor=actor, name=free_name(_wanted_name(claims)))
+        user = create_user_named_like(actor=actor, name=_wanted_name(claims))
         account = ProviderAccount.objects.create(user=user, **identity)
     user = account.user
     if not user.is_active:

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 OVERVIEWS = ("/", "/plans/", "/approvals/", "/clusters/", "/audit/", "/notifications/", "/status/")
 API_LISTS = ("releases", "plans", "plans/inbox", "audit", "clusters", "notifications/deliveries")
+COSMETIC = ("layout", "seen")
 
 
 class Markup(HTMLParser):
@@ -34,7 +35,8 @@ def crawl(get, ref, *more):
         parts = urlsplit(url)
         # One of each kind, or the pairs of revisions and layouts would multiply.
         query = parse_qsl(parts.query)
-        kind = (parts.path, frozenset((k, k in ("target", "format") and v) for k, v in query))
+        keys = ((k, k in ("target", "format") and v) for k, v in query if k not in COSMETIC)
+        kind = (parts.path, frozenset(keys))
         if kind in kinds:
             continue
         kinds.add(kind)
@@ -57,9 +59,8 @@ def _api_links(url, text, ref):
         return [f"{url}{plan['id']}/" for plan in json.loads(text)["results"]]
     if url == f"/api/v1/releases/{ref}/":
         numbers = [each["revision"] for each in json.loads(text)["revisions"]]
-        return [f"{url}diff/?yaml=true&target={number}" for number in numbers] + [
-            f"{url}revisions/{number}/" for number in numbers
-        ]
+        views = ("diff/?yaml=true&target={}", "revisions/{}/", "revisions/{}/diff/")
+        return [url + view.format(number) for number in numbers for view in views]
     return []
 
 

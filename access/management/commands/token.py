@@ -1,11 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand
 from django.db import transaction
 
-from access.accounts import clean_name, create_user, kind_of
+from access.accounts import clean_name, find_or_create_user, kind_of
 from access.grants import give_grant
 from access.refusals import BadInput
 from access.roles import Role
@@ -38,8 +37,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         name, is_bot = clean_name(options["user"]), options["bot"]
         with transaction.atomic():
-            user = User.objects.filter(username=name).first()
-            user = user or create_user(actor=COMMAND_LINE, name=name, bot=is_bot)
+            user = find_or_create_user(actor=COMMAND_LINE, name=name, bot=is_bot)
             if is_bot and kind_of(user) != "bot":
                 raise BadInput(f"{name} is a person's account. Choose another name for the bot.")
             for namespace in options["namespace"] or ["*"]:
