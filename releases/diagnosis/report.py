@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from access.caller import Caller
+from access.refusals import BadInput
 from access.roles import Role
 from releases.compare.result import Comparison, Verdict
 from releases.diagnosis.applied import already_applied
@@ -44,7 +45,11 @@ def diagnose(
     target = (story.attempt or story.records[-1]).version
     given = comparison.subject.target if comparison else None
     if comparison is None or given is None or given.version != target:
-        comparison = compare_release(caller=caller, release=release, target=target)
+        try:
+            comparison = compare_release(caller=caller, release=release, target=target)
+        except BadInput as unreadable:
+            known, headline = recorded_causes(release), _headline(story, release)
+            return Diagnosis(headline, causes=known, unchecked=(unreadable.detail,))
     scene = Scene(
         story,
         release.cluster.connect(),

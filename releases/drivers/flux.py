@@ -4,22 +4,26 @@ import hashlib
 import re
 
 from releases.diagnosis.commands import command
+from releases.diagnosis.documents import documents_of
 from releases.drivers.clues import Clues
 from releases.drivers.driver import Driver, Switch
+from releases.helm.record import Record
 from releases.kube.client import KubeError
+from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
 
 GROUP = "helm.toolkit.fluxcd.io"
 # The one manager whose fields Flux's kustomize-controller does not take back.
 MANAGER = "flux-client-side-apply"
+_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 
 
 def find(clues: Clues) -> Driver | None:
-    marked = next((it for it in reversed(clues.records) if _label(it.manifest, "name")), None)
-    if marked is None:
+    marks = ((record, _origin(record)) for record in reversed(clues.records))
+    marked, origin = next((it for it in marks if it[1]), (None, None))
+    if origin is None:
         return None
-    name = _label(marked.manifest, "name")
-    namespace = _label(marked.manifest, "namespace") or clues.storage_namespace
+    namespace, name = origin
     try:
         api = clues.discovery.preferred(GROUP, "HelmRelease")
         obj = clues.client.get(api.path(namespace, name)) if api else None
@@ -39,10 +43,18 @@ def find(clues: Clues) -> Driver | None:
     )
 
 
-def _label(manifest: str, key: str) -> str:
-    pattern = rf"^ +{re.escape(GROUP)}/{key}: *[\"']?([a-z0-9][a-z0-9.-]{{0,252}})[\"']? *$"
-    found = re.search(pattern, manifest, re.MULTILINE) if GROUP in manifest else None
-    return found[1] if found else ""
+def _origin(record: Record) -> tuple[str, str] | None:
+    """The namespace and name of the HelmRelease, with which Flux labels every object."""
+    if f"{GROUP}/name" not in record.manifest:
+        return None
+    for body in documents_of(record, record.namespace).values():
+        namespace, name = (
+            value_at(body, ("metadata", "labels", f"{GROUP}/{key}"))
+            for key in ("namespace", "name")
+        )
+        if all(isinstance(it, str) and _NAME.fullmatch(it) for it in (namespace, name)):
+            return namespace, name
+    return None
 
 
 def _drives(obj: Json, clues: Clues) -> bool:

@@ -106,7 +106,7 @@ def _live(clues: Clues, body: Json) -> Json | None:
         or metadata.get("namespace") not in (None, clues.storage_namespace)
     ):
         return None
-    return clues.client.get(api.path(clues.storage_namespace, metadata.get("name", "")))
+    return clues.client.get(api.path(clues.storage_namespace, metadata.get("name") or ""))
 
 
 def _scale_down(label: str) -> str:

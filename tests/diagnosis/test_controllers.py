@@ -8,6 +8,7 @@ from access.grants import give_grant
 from access.refusals import BadInput, Conflict, Forbidden
 from audit.models import Entry
 from audit.trail import SYSTEM
+from recovery.deciding import approve_plan
 from recovery.pausing import pause_release, resume_release
 from recovery.proposing import propose_plan
 from refloat.sandbox import controlplane
@@ -136,6 +137,34 @@ def test_flux_is_suspended_as_its_own_client_would_and_resumed(app, mirrored, op
     entry = Entry.objects.get(action="release.paused")
     assert (entry.actor, entry.release) == (operator.actor.name, release.ref)
     assert entry.detail["reason"] == "It loops."
+
+
+def test_no_plan_is_made_while_flux_runs_and_flux_is_not_resumed_under_a_plan(
+    app, mirrored, operator, approver, run_plan
+):
+    under_flux(app, app.namespace)
+    app.chart("2.0.0", config_map("settings", port=80))
+    app.deploy_fails()
+    release = mirrored(app.namespace)
+    back = {"caller": operator, "ref": release.ref, "target": 1, "reason": "Go back."}
+    with pytest.raises(Conflict, match="Pause it first"):
+        propose_plan(**back, confirm=["controller"])
+
+    pause_release(caller=operator, release=release, reason="It failed.")
+    plan = propose_plan(**back)
+    approve_plan(caller=approver, plan=plan, digest=plan.digest)
+    with pytest.raises(Conflict, match="is queued"):
+        resume_release(caller=operator, release=release, reason="Too soon.")
+
+    app.patch(f"helmreleases.{FLUX}", "shop", {"spec": {"suspend": False}})
+    assert run_plan(plan).state == "stale"
+
+
+def test_a_chart_that_only_mentions_fluxs_labels_is_not_under_flux(app, mirrored):
+    rule = f"matchLabels:\n  {FLUX}/name: shop\n  {FLUX}/namespace: shop\n"
+    app.chart("1.0.0", config_map("rules", rule=rule))
+    app.deploy()
+    assert find_driver(mirrored(app.namespace)) is None
 
 
 def test_pausing_needs_a_reason_and_a_grant_on_the_controllers_namespace(
