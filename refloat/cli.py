@@ -40,7 +40,11 @@ COMMANDS = {
     },
 }
 # These choose their own data folder, or have none, so they start before any settings are read.
-STANDALONE = {"demo": "refloat.demo", "benchmark": "refloat.benchmark.command"}
+STANDALONE = {
+    "preflight": "refloat.preflight",
+    "demo": "refloat.demo",
+    "benchmark": "refloat.benchmark.command",
+}
 PACKAGES = ("refloat", "recovery", "releases", "access", "audit")
 
 
