@@ -210,8 +210,8 @@ _SHAPE: dict[str, Any] = {
 def _check(value: Any, shape: Any, path: str) -> None:
     if value is None:
         return
-    expected = shape if isinstance(shape, type) else type(shape)
-    if value.__class__ is not expected:
+    fits = type(value) in (shape, type(shape))
+    if not fits:
         raise UnreadableRecord(f"its field {path.lstrip('.')} has the wrong type")
     if isinstance(shape, dict):
         for key, inner in shape.items():

@@ -163,7 +163,7 @@ class KubeClient:
         """Really writes, once. Reserved for `recovery.execution.writer`."""
         return self._exchange(write.method, write.path, write.query, write.body, write.content_type)
 
-    def _patiently(self, *request: Any, **options: str) -> Reply:
+    def _patiently(self, *request: Any, **options: Any) -> Reply:
         for attempt in range(READ_ATTEMPTS - 1):
             # An idle connection may have been closed by the other side.
             with suppress(ConnectionDropped):
