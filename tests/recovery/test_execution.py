@@ -42,12 +42,12 @@ def test_the_new_revision_is_an_ordinary_one_with_the_old_labels_owners_and_keys
     app = either.app
     app.chart("1.0.0", BLOCKER[0])
     app.deploy("--labels", "team=payments", "--set", "size=1")
+    app.chart("2.0.0", BLOCKER[1])
+    app.deploy_fails()
     app.rewrite_record({**app.records()[0], "from_a_newer_helm": {"a": 1}})
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner"}
     owner["uid"] = app.create(config_map("owner"))[0]["metadata"]["uid"]
     app.patch("secret", "sh.helm.release.v1.app.v1", {"metadata": {"ownerReferences": [owner]}})
-    app.chart("2.0.0", BLOCKER[1])
-    app.deploy_fails()
 
     plan = either.recover(1)
 
