@@ -108,9 +108,7 @@ def _observed_cause(
     story: Story, resource: Resource, finding: Finding, complaints: list[Complaint]
 ) -> Cause:
     evidence = [said_by_helm(each) for each in complaints]
-    if resource.unserved and resource.document:
-        evidence.append(Evidence(label="Stored as", text=str(resource.document.body["apiVersion"])))
-    elif resource.reason:
+    if resource.reason and not resource.unserved:
         evidence.append(Evidence(label="Checked now", text=one_line(resource.reason)))
     advice = _advice_from_changes(resource) or advice_on(finding, _place(story, resource))
     if any(each.finding.forced for each in complaints):
@@ -126,6 +124,11 @@ def _observed_cause(
         lead = "Helm's message does not mention this, but the next attempt would fail on it."
     else:
         lead = "The release still reads as deployed."
+    if resource.unserved and resource.document:
+        now = (
+            f"the cluster serves {resource.api.api_version}" if resource.api else "its kind is gone"
+        )
+        lead += f" It is stored as {resource.document.body['apiVersion']}, but {now}."
     return Cause(
         code=finding.code.value,
         title=finding.title,

@@ -40,7 +40,7 @@ EXPECTED = {
     "pvc-malformed-class": (3, "invalid_manifest forced_replace", "and so did the rollback"),
     "pvc-storage-class": (4, "immutable_field", "spec.storageClassName", "copy it"),
     "quota-first-install": (3, "quota", "Secret login was created"),
-    "removed-api-version": (3, "removed_api", "extensions/v1beta1"),
+    "removed-api-version": (3, "removed_api", "extensions/v1beta1, but the cluster serves apps/v1"),
     "replicas-conflict": (4, "field_conflict", '"kubectl" set it', "Leave replicas out"),
     "rolebinding-roleref": (3, "immutable_field", "Role pod-reader was created"),
     "rollback-resource-not-found": (3, "hook_failed record_mismatch", "Do not delete"),
