@@ -166,8 +166,9 @@ def test_a_field_can_be_taken_from_its_owner(browser, account, api, app4, page_o
 def test_a_failed_hook_shows_its_evidence_and_can_be_skipped(browser, account, app3, page_of):
     CASES["hook-job-left-behind"](app3)
     browser.sign_in(account("operator"), then=page_of(app3))
-    browser.click("Skip", "label")
-    assert "migrate" in browser.find("#diagnosis").text
+    browser.click("Skip", ".hook:last-child label")
+    browser.click("hook Job migrate failed", "summary")
+    assert browser.all(".cause[open] .evidence summary", "Revision 2")
     propose(browser)
     assert "migrate" in browser.find(".steps li", "Skipped by the proposer").text
 
