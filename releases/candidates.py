@@ -12,8 +12,7 @@ from access.roles import Role
 from audit.keyring import seal, unseal
 from audit.trail import record
 from releases.compare.result import Subject
-from releases.compare.uploads import resources_of
-from releases.helm.manifest import ManifestError, ManifestTooLarge
+from releases.helm.manifest import ManifestError, ManifestTooLarge, read_upload
 from releases.models import Candidate, Cluster, Health
 from releases.observe import base_of
 
@@ -31,7 +30,7 @@ def submit_candidate(*, caller: Caller, ref: str, upload: bytes) -> Candidate:
     if not _NAMESPACE.fullmatch(namespace) or not _RELEASE.fullmatch(name):
         raise BadInput("Namespace and release are named by lower-case letters, digits and dashes.")
     try:
-        count = len(resources_of(upload))
+        count = len(read_upload(upload))
     except ManifestTooLarge as error:
         raise TooLarge(str(error)) from None
     except ManifestError as error:
@@ -55,7 +54,7 @@ def find_candidate(caller: Caller, candidate_id: str | UUID) -> Candidate:
 
 
 def candidate_subject(candidate: Candidate) -> Subject:
-    documents = resources_of(zlib.decompress(unseal(bytes(candidate.payload))))
+    documents = tuple(read_upload(zlib.decompress(unseal(bytes(candidate.payload)))))
     releases = candidate.cluster.releases.exclude(health=Health.UNINSTALLED)
     release = releases.filter(namespace=candidate.namespace, name=candidate.name).first()
     base, last_good = base_of(release) if release else ((), None)

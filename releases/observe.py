@@ -7,6 +7,7 @@ from access.refusals import BadInput, Forbidden
 from access.roles import Role
 from audit.trail import record
 from releases.compare.comparer import Comparer
+from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Subject
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Record, UnreadableRecord
@@ -44,7 +45,7 @@ def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
 def subject_of(release: Release, target: int | None) -> Subject:
     chosen = record_of(release, release.revision if target is None else target)
     try:
-        documents = tuple(parse_manifest(chosen.manifest))
+        documents = documents_in(chosen.manifest) or tuple(parse_manifest(chosen.manifest))
     except ManifestError as error:
         raise BadInput(f"Revision {chosen.version} cannot be read: {error}") from None
     base, last_good = base_of(release)
@@ -54,11 +55,12 @@ def subject_of(release: Release, target: int | None) -> Subject:
 
 def comparer_for(*, caller: Caller, cluster: Cluster, subject: Subject) -> Comparer:
     """Whoever can write a Secret can forge a record, so each resource is authorised by itself."""
+    # Loads the grants now: the comparison's threads must not reach for the database.
+    caller.may_anywhere(Role.VIEWER)
     return Comparer(
         cluster.connect(),
         subject,
         may_see=lambda identity: caller.may(Role.VIEWER, cluster.name, identity.namespace),
-        blind=subject.target is None,
     )
 
 

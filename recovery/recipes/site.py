@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from recovery.kinds import SERVICE, kind_of
 from releases.compare.masking import redact
 from releases.compare.result import Comparison, Resource
-from releases.compare.trial import client_may
 from releases.kube.client import KubeClient, KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
+from releases.kube.permissions import client_may
 
 
 @dataclass(frozen=True)

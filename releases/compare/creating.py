@@ -1,161 +1,156 @@
-"""Whether a create would pass, allowing for the dry-run's false alarms and its false passes."""
+"""Dry-run creates and deletes, less their false alarms."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+import re
 
-from releases.compare.trial import Attempt, Unchecked, rehearse
-from releases.kube.client import KubeClient, KubeError, Write
+from releases.compare.finding import Finding
+from releases.compare.inventory import Entry
+from releases.compare.lookahead import look_ahead
+from releases.compare.objects import is_marked
+from releases.compare.result import Verdict
+from releases.compare.scene import Rehearsal, Scene, Unchecked
+from releases.compare.services import extra_holders, node_ports, without_ports
+from releases.kube.client import Reply
 from releases.kube.discovery import ApiResource
-from releases.kube.fields import value_at, with_value
+from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
+from releases.kube.merge import undeclared
+from releases.kube.quantity import amount
 
-_PODS = ApiResource("v1", "Pod", "pods")
-_CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-_SERVICES = ApiResource("v1", "Service", "services")
-_CLASSES = ApiResource("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
-_ACCOUNTS = ApiResource("v1", "ServiceAccount", "serviceaccounts")
-# The API server does not tell its range, and a dry-run does not check it.
-_USUAL_NODE_PORTS = range(30000, 32768)
-_POD_MAKERS = {
-    *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
-    ("batch", "Job"),
-}
+_QUOTA = re.compile(r"exceeded quota: \S+, requested: (\S+), used: (\S+), limited: (\S+)")
 
 
-def rehearse_create(
-    client: KubeClient,
-    api: ApiResource,
-    identity: Identity,
-    body: Json,
-    freed: Collection[int] = (),
-) -> Attempt:
-    """`freed`: node ports that are taken now, but will not be when it is created."""
-    for index, port in enumerate(_ports(body)):
-        if port.get("nodePort") in [*freed]:
-            body = with_value(body, ("spec", "ports", index, "nodePort"), None)
-    if value_at(body, ("spec", "healthCheckNodePort")) in [*freed]:
-        body = with_value(body, ("spec", "healthCheckNodePort"), None)
-    return rehearse(client, Write("POST", api.collection(identity.namespace), body), api, identity)
+def replacement_refusal(rehearsal: Rehearsal, body: Json, update: Reply) -> tuple[str, str]:
+    """Why `body` is not fit to be created at all; and why there may be no room for it."""
+    live = rehearsal.live
+    reply = _create(rehearsal, without_ports(body, node_ports(live).values()))
+    if reply.ok or reply.status == 409:
+        return "", ""
+    # Quota is the last admission step, so everything else has passed.
+    if _QUOTA.search(reply.message) and not _QUOTA.search(update.message):
+        room = live is not None and _is_freed_by(reply, rehearsal.writes.api, live)
+        return "", "" if room else reply.message
+    return reply.message, ""
 
 
-def would_replace(attempt: Attempt) -> bool:
-    """Validation and admission come before the name is found taken. Quota comes last of all, and
-    still counts the object that is to go."""
-    return attempt.ok or attempt.reply.status == 409 or is_over_quota(attempt)
+def deletion_refusal(rehearsal: Rehearsal, propagation: str) -> str:
+    try:
+        reply = rehearsal.attempt(rehearsal.writes.delete(propagation))
+    except Unchecked as error:
+        return str(error)
+    return "" if reply.status == 404 else reply.message
 
 
-def is_over_quota(attempt: Attempt) -> bool:
-    return attempt.reply.status == 403 and "exceeded quota" in attempt.reply.message
+def judge_missing(rehearsal: Rehearsal, entry: Entry, body: Json) -> Finding:
+    scene, identity = rehearsal.scene, entry.identity
+    holders = extra_holders(scene, identity, body)
+    sent = without_ports(body, [p for each in holders.values() for p in node_ports(each).values()])
+    reply = _create(rehearsal, sent)
+    if reply.status == 409:
+        rehearsal.raced = True
+        raise Unchecked("It was created while it was being checked. Compare again.")
+    if reply.status == 404:
+        return _waiting(rehearsal, entry, reply)
+    unchecked: tuple[str, ...] = ()
+    helm_refusal = ""
+    if not reply.ok:
+        if not (holders := _in_the_way(rehearsal, identity, reply)):
+            return Finding(Verdict.REJECTED, f"It cannot be created: {reply.message}")
+        unchecked = (f"It is refused until the other is pruned: {reply.message}",)
+    if holders:
+        names = ", ".join(map(str, holders))
+        helm_refusal = f"it needs what {names} holds, and Helm creates before it deletes"
+    elif scene.style.server_side:
+        helm_refusal = rehearsal.attempt(rehearsal.writes.apply(sent)).message
+    elif entry.repeated and not scene.subject.base:
+        helm_refusal = "it is rendered twice, so the second create fails: it already exists"
+    elif scene.is_candidate and scene.schemas.is_old_server:
+        shape = scene.schemas.shape(body["apiVersion"], identity.kind)
+        helm_refusal = "it has an unknown field" if any(undeclared(body, shape)) else ""
+    foreseen = look_ahead(scene, identity, body, None)
+    waits = f" once {', '.join(map(str, holders))} is pruned" if holders else ""
+    return Finding(
+        Verdict.MISSING,
+        f"It is not in the cluster, and can be created{waits}.",
+        helm_refusal=helm_refusal or foreseen.refusal,
+        recreate_refusal=foreseen.refusal or foreseen.hazard,
+        after=tuple(holders),
+        unchecked=unchecked + foreseen.unchecked,
+    )
 
 
-def node_ports(service: Json | None) -> set[int]:
-    if service is None or service["kind"] != "Service":
-        return set()
-    numbers = [port.get("nodePort") for port in _ports(service)]
-    numbers.append(value_at(service, ("spec", "healthCheckNodePort")))
-    return {each for each in numbers if isinstance(each, int) and each}
+def _create(rehearsal: Rehearsal, body: Json) -> Reply:
+    reply = rehearsal.attempt(rehearsal.writes.create(body))
+    if reply.status == 500:
+        raise Unchecked(f"The API server could not check it: {reply.message}")
+    return reply
 
 
-@dataclass
-class SecondLook:
-    """At a replacement that passed its dry-run: would what it creates in turn be accepted?"""
-
-    client: KubeClient
-    identity: Identity
-    live: Json
-    desired: Json
-    # The target's other resources, which will exist by then.
-    coming: Collection[Identity]
-
-    def findings(self) -> tuple[str, tuple[str, ...]]:
-        """Why it would not work, and what could not be checked."""
-        checks = {
-            "its pods would be admitted": self._pods,
-            "its claim templates are valid": self._claims,
-            "its address is free": self._address,
-            "its node ports are in range": self._node_ports,
-        }
-        refusals: list[str] = []
-        unchecked = []
-        for what, check in checks.items():
-            try:
-                refusals += check()
-            except (Unchecked, KubeError) as error:
-                unchecked.append(f"whether {what}: {error}")
-        return " ".join(refusals), tuple(unchecked)
-
-    @property
-    def _claim_templates(self) -> list[Json]:
-        is_stateful = (self.identity.group, self.identity.kind) == ("apps", "StatefulSet")
-        return list(self.desired["spec"].get("volumeClaimTemplates") or ()) if is_stateful else []
-
-    def _pods(self) -> Iterator[str]:
-        if (self.identity.group, self.identity.kind) not in _POD_MAKERS:
-            return
-        template, namespace = self.desired["spec"]["template"], self.identity.namespace
-        spec = dict(template["spec"])
-        claimed = [value_at(each, ("metadata", "name")) for each in self._claim_templates]
-        spec["volumes"] = [
-            *({"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claimed),
-            *(each for each in spec.get("volumes") or () if each["name"] not in claimed),
-        ]
-        account = Identity("", "ServiceAccount", namespace, spec.get("serviceAccountName") or "")
-        if account in self.coming and self.client.get(_ACCOUNTS.path_of(account)) is None:
-            spec = with_value(
-                with_value(spec, ("serviceAccountName",), None), ("serviceAccount",), None
-            )
-        priority = Identity(
-            "scheduling.k8s.io", "PriorityClass", "", spec.get("priorityClassName", "")
+def _waiting(rehearsal: Rehearsal, entry: Entry, reply: Reply) -> Finding:
+    scene, name = rehearsal.scene, entry.identity.namespace
+    namespace = Identity("", "Namespace", "", name)
+    no_namespace = value_at(reply.body, ("details", "kind")) == "namespaces"
+    needs = [each for each in (entry.definition,) if each]
+    helm_refusal = ""
+    if entry.definition and not _is_preinstalled(scene, entry.definition):
+        helm_refusal = "Helm needs its CRD installed first: it finds no matches for kind"
+    if (no_namespace or entry.definition) and scene.inventory.renders(namespace):
+        needs.append(namespace)
+    elif no_namespace and not (scene.creates_namespace and name == scene.subject.namespace):
+        return Finding(
+            Verdict.REJECTED,
+            f'It cannot be created: namespaces "{name}" not found. '
+            f"Create the namespace {name} first.",
         )
-        if priority in self.coming:
-            del spec["priorityClassName"]
-        attempt = self._create(_PODS, {**template, "spec": spec})
-        if not attempt.ok:
-            yield f"Its pods would be refused: {attempt.reply.message}"
+    elif not no_namespace and not needs:
+        return Finding(Verdict.REJECTED, f"It cannot be created: {reply.message}")
+    if namespace in needs and name == scene.subject.namespace and not scene.creates_namespace:
+        helm_refusal = helm_refusal or (f"Helm needs the namespace {name} first" * no_namespace)
+    names = " and ".join(map(str, needs or [namespace]))
+    return Finding(
+        Verdict.MISSING,
+        f"It is not in the cluster, and waits for {names}.",
+        helm_refusal=helm_refusal,
+        after=tuple(each for each in needs if scene.inventory.renders(each)),
+        unchecked=(f"Its content cannot be checked before {names} exists.",),
+    )
 
-    def _claims(self) -> Iterator[str]:
-        for template in self._claim_templates:
-            attempt = self._create(_CLAIMS, template)
-            if not attempt.ok and not is_over_quota(attempt):
-                yield f"Its claims would be refused: {attempt.reply.message}"
-            name = value_at(template, ("spec", "storageClassName"))
-            if name and Identity("storage.k8s.io", "StorageClass", "", name) not in self.coming:
-                in_use = value_at(self.live, ("spec", "volumeClaimTemplates")) or ()
-                is_new = all(each["spec"].get("storageClassName") != name for each in in_use)
-                if is_new and self.client.get(_CLASSES.path("", name)) is None:
-                    yield f"There is no StorageClass {name}, so its new claims would never bind."
 
-    def _address(self) -> Iterator[str]:
-        wanted = _addresses(self.desired) - _addresses(self.live)
-        if wanted and any(
-            wanted & _addresses(it) for it in self.client.items(_SERVICES.collection())
-        ):
-            yield f"Another Service has the address {', '.join(sorted(wanted))}."
+def _is_preinstalled(scene: Scene, definition: Identity) -> bool:
+    return definition in scene.inventory.preinstalled and not scene.subject.base
 
-    def _node_ports(self) -> Iterator[str]:
-        for port in sorted(node_ports(self.desired) - node_ports(self.live)):
-            if port not in _USUAL_NODE_PORTS:
-                yield f"The node port {port} is outside the usual range, 30000 to 32767."
 
-    def _create(self, api: ApiResource, template: Json) -> Attempt:
-        metadata = {
-            **{key: value_at(template, ("metadata", key)) for key in ("labels", "annotations")},
-            # A fixed name keeps the server's answer the same from one comparison to the next.
-            "name": f"{self.identity.name[:40].rstrip('.-')}-refloat-probe",
-        }
-        body = {"apiVersion": "v1", "kind": api.kind, "metadata": metadata}
-        return rehearse_create(
-            self.client, api, self.identity, {**body, "spec": template.get("spec")}
+def _in_the_way(rehearsal: Rehearsal, identity: Identity, reply: Reply) -> dict[Identity, Json]:
+    """A dropped resource of the same kind that fills the quota, or that a webhook points at."""
+    scene, api = rehearsal.scene, rehearsal.writes.api
+    for extra in scene.inventory.extras(identity):
+        other = extra.identity
+        if not scene.may_see(other) or not (live := scene.client.get(api.path_of(other))):
+            continue
+        counted = other.namespace == identity.namespace and _is_freed_by(reply, api, live)
+        named = re.search(
+            rf"{re.escape(f'{other.namespace}/{other.name}')}(?![\w-])", reply.message
         )
+        if (counted or named) and is_marked(live, scene.subject.name, scene.subject.namespace):
+            return {other: live}
+    return {}
 
 
-def _ports(body: Json) -> list[Json]:
-    ports = value_at(body, ("spec", "ports")) if body["kind"] == "Service" else None
-    return ports if isinstance(ports, list) and all(isinstance(it, dict) for it in ports) else []
-
-
-def _addresses(service: Json) -> set[str]:
-    if (service["apiVersion"], service["kind"]) != ("v1", "Service"):
-        return set()
-    spec = service["spec"]
-    return {spec.get("clusterIP"), *(spec.get("clusterIPs") or ())} - {None, "", "None"}
+def _is_freed_by(reply: Reply, api: ApiResource, live: Json) -> bool:
+    """Whether a quota's refusal only counts objects, and deleting `live` makes the room."""
+    if not (quota := _QUOTA.search(reply.message)):
+        return False
+    requested, used, limited = (
+        {name: amount(n) or 0 for name, _, n in (t.partition("=") for t in part.split(","))}
+        for part in quota.groups()
+    )
+    freed = {
+        "services.nodeports": len(set(node_ports(live).values())),
+        "services.loadbalancers": int(value_at(live, ("spec", "type")) == "LoadBalancer"),
+    }
+    return all(
+        used.get(name, 0)
+        + wanted
+        - freed.get(name, name.startswith("count/") or name == api.plural)
+        <= limited.get(name, 0)
+        for name, wanted in requested.items()
+    )

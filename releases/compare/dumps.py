@@ -19,7 +19,7 @@ _QUOTED = re.compile(_STRING, re.S)
 _BRACE = re.compile(rf"{_STRING}|[{{}}]", re.S)
 _VALUES = (
     # A unified diff of two specs.
-    re.compile(r"\n(@@ -\d.*(?:\n[-+ @\t].*)*)"),
+    re.compile(r"\n(@@ -\d.*(?:\n(?! && )[-+ @\t].*)*)"),
     # The JSON parser of older servers quotes the bytes around a type error.
     re.compile(r"error found in #\d+ byte of (\.\.\.\|.*\|\.\.\.|.*)", re.S),
     re.compile(

@@ -1,188 +1,264 @@
-"""The verdict on a resource that exists and is in the target."""
+"""The verdict on a resource of the target that is in the cluster."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from releases.compare.creating import (
-    SecondLook,
-    is_over_quota,
-    node_ports,
-    rehearse_create,
-    would_replace,
+from releases.compare.creating import deletion_refusal, replacement_refusal
+from releases.compare.drift import Drift
+from releases.compare.finding import Finding
+from releases.compare.inplace import Attempt, InPlace
+from releases.compare.lookahead import look_ahead
+from releases.compare.objects import essence
+from releases.compare.probing import refused_paths
+from releases.compare.result import Patch, Verdict
+from releases.compare.scene import Rehearsal, Unchecked, causes_of, fields_of
+from releases.compare.services import CLUSTER_IP, address_refusal, stays_headless
+from releases.compare.writes import guarded
+from releases.kube.client import Reply
+from releases.kube.fields import (
+    Path,
+    differences,
+    is_under,
+    overlap,
+    path_text,
+    resolve,
+    restored,
+    value_at,
 )
-from releases.compare.display import Sides
-from releases.compare.inplace import InPlace, write_in_place, yielded
-from releases.compare.inventory import Entry
-from releases.compare.objects import essence, with_string_data_encoded
-from releases.compare.probing import Probed, probe
-from releases.compare.result import Patch, Resource, Verdict
-from releases.compare.trial import Attempt, Trial, Unchecked, rehearse_delete
-from releases.kube.client import Write
-from releases.kube.fields import Path, differences, path_text, value_at, with_value
-from releases.kube.identity import Identity, Json
+from releases.kube.identity import Json
+from releases.kube.managed import entries_of
 
-Judged = tuple[Resource, Sides]
+_HEADLESS = "a headless Service cannot be given an address"
 
 
-@dataclass(frozen=True)
 class Existing:
-    trial: Trial
-    entry: Entry
-    # All of the resource but its verdict.
-    blank: Resource
-    # The target's resources.
-    coming: Collection[Identity]
+    def __init__(self, rehearsal: Rehearsal, drift: Drift) -> None:
+        self._rehearsal, self._drift, self._scene = rehearsal, drift, rehearsal.scene
+        self._in_place = InPlace(rehearsal, drift)
+        # The server answers 200 to dropping `clusterIP: None`, and drops nothing.
+        self._stuck = stays_headless(drift.before, drift.merged)
 
-    def judge(self) -> Judged:
-        trial = self.trial
-        if trial.merged == trial.now:
+    def judge(self) -> Finding:
+        drift = self._drift
+        if self._is_in_sync():
             return self._in_sync()
-        theirs = yielded(trial)
-        unchanged = all(path in theirs for path in differences(trial.now, trial.foreseen))
+        attempt = self._in_place.find(drift.desired, drift.merged)
+        if attempt.reply.ok and (not self._stuck or self._scene.is_candidate):
+            return self._passed(attempt)
+        return self._refused(attempt)
+
+    def as_merged(self) -> Json:
+        """The target side when the server has given none."""
+        drift = self._drift
+        shown = set(drift.without_defaults())
+        return self._in_place.at_live(drift.merged, [p for p in drift.paths if p not in shown])
+
+    def _is_in_sync(self) -> bool:
+        drift, style = self._drift, self._scene.style
+        if not drift.is_quiet:
+            # Helm's client-side merge sends nothing when it finds nothing to send.
+            skipped = not style.server_side and drift.shape.is_known
+            same = drift.before == drift.merged and "stringData" not in drift.desired
+            return same and skipped and self._scene.is_candidate
+        others = (
+            entry["manager"] != style.manager and entry.get("subresource") != "status"
+            for entry in entries_of(drift.live)
+        )
+        if not drift.paths and not (style.server_side and any(others)):
+            return True
         try:
-            found = write_in_place(trial)
+            attempt = self._in_place.without(list(drift.delegated))
         except Unchecked:
-            if unchanged:
-                return self._in_sync()
-            raise
-        if not found.attempt.ok:
-            # An old document may no longer fit the served version, though it is what was applied.
-            aged = self.blank.unserved and self.entry.last_good == self.entry.document
-            return self._in_sync(found) if unchanged or aged else self._refused(found.attempt)
-        if all(path in theirs for path in differences(trial.now, found.attempt.result)):
-            return self._in_sync(found)
-        left = found.taken if trial.style.server_side else theirs
-        return self._leaving(found, left) if left else self._patchable(found)
+            return True
+        return not attempt.reply.ok or not self._changes(attempt)
 
-    def _in_sync(self, found: InPlace | None = None) -> Judged:
-        resource = replace(
-            self.blank,
-            verdict=Verdict.IN_SYNC,
-            reason="It matches the target.",
-            blocker=found.helm_refusal if found else "",
+    def _in_sync(self, helm_refusal: str = "") -> Finding:
+        left = [f"{path_text(p)} is set by {by}" for p, by in self._drift.delegated.items() if by]
+        reason = "Nothing would change" + "".join(f"; {each}" for each in left) + "."
+        return Finding(Verdict.IN_SYNC, reason, self._drift.before, helm_refusal=helm_refusal)
+
+    def _outcome(self, attempt: Attempt) -> Json:
+        return self._rehearsal.outcome(attempt.reply, attempt.wanted)
+
+    def _changes(self, attempt: Attempt) -> list[Path]:
+        return list(differences(self._drift.before, self._outcome(attempt)))
+
+    def _contested(self, changes: list[Path]) -> dict[Path, str]:
+        held = self._drift.delegated | self._in_place.conflicts
+        return {
+            path: owner
+            for path, owner in held.items()
+            if owner and any(overlap(path, each) for each in changes)
+        }
+
+    def _passed(self, attempt: Attempt) -> Finding:
+        changes = self._changes(attempt)
+        if not changes:
+            return self._in_sync(attempt.helm_refusal)
+        address = address_refusal(self._scene, self._drift.desired, self._drift.live)
+        found = Finding(
+            Verdict.PATCHABLE,
+            "It can be changed in place.",
+            self._outcome(attempt),
+            patch=self._patch(attempt),
+            helm_refusal=attempt.helm_refusal or address,
+            unchecked=(address,) if address else (),
         )
-        return resource, Sides(self.trial.now, self.trial.now)
-
-    def _patchable(self, found: InPlace) -> Judged:
-        reason = "It can be changed in place."
-        if found.helm_refusal:
-            reason = f"Helm's own write is refused, but a repair passes. {found.helm_refusal}"
-        resource = replace(
-            self.blank,
-            verdict=Verdict.PATCHABLE,
-            reason=reason,
-            patch=self._whole(found),
-            blocker=found.helm_refusal,
-        )
-        return resource, Sides(self.trial.now, found.attempt.result)
-
-    def _whole(self, found: InPlace) -> Patch:
-        return Patch(
-            found.attempt.write,
-            self.trial.desired,
-            None,
-            found.attempt.reply.body,
-            repaired=bool(found.helm_refusal),
-            fails_again=found.helm_refusal if found.inexpressible else "",
-        )
-
-    def _leaving(self, found: InPlace, left: dict[Path, str]) -> Judged:
-        trial, server_side = self.trial, self.trial.style.server_side
-        # An apply leaves a field by not naming it; a merge would take that for a removal.
-        lesser = _taking(essence(trial.desired), left, None if server_side else trial.now)
-        rest = write_in_place(trial.toward(lesser))
-        names = _listed(left)
-        patch = None
-        if rest.attempt.ok and not rest.taken:
-            patch = Patch(
-                self._write_of(rest.attempt),
-                lesser,
-                self._recorded(left, None) if server_side else None,
-                rest.attempt.reply.body,
-                left=tuple(map(path_text, left)),
-                repaired=bool(rest.helm_refusal),
-                fails_again=f"the chart sets {names}, which another manager holds." * server_side,
+        if contested := self._contested(changes):
+            leaving = self._in_place.without(list(contested))
+            held = "; ".join(f"{path_text(path)} belongs to {by}" for path, by in contested.items())
+            return replace(
+                found,
+                verdict=Verdict.CONFLICT,
+                reason=f"Another field manager holds what the target changes: {held}.",
+                owners=contested,
+                patch=self._patch(leaving, left=list(contested)),
+                forced_patch=found.patch,
             )
-        resource = replace(
-            self.blank,
-            verdict=Verdict.CONFLICT,
-            reason=f"The target sets {names}, held by {', '.join(sorted(set(left.values())))}.",
-            patch=patch,
-            forced_patch=self._whole(found),
-            blocker=found.helm_refusal,
-        )
-        return resource, Sides(trial.now, found.attempt.result, owners=left)
+        if attempt.helm_refusal:
+            reason = "A repair changes it in place, although Helm's own write is refused"
+            return replace(found, reason=f"{reason}: {attempt.helm_refusal}")
+        return found
 
-    def _refused(self, refused: Attempt) -> Judged:
-        trial = self.trial
-        create = rehearse_create(
-            trial.client, trial.api, trial.identity, trial.desired, node_ports(trial.live)
-        )
-        if is_over_quota(refused) or not would_replace(create):
-            message = (refused if would_replace(create) else create).reply.message
-            resource = replace(self.blank, verdict=Verdict.REJECTED, reason=message)
-            return resource, Sides(trial.now, trial.foreseen)
-        probed = probe(trial, refused)
-        look = SecondLook(trial.client, trial.identity, trial.live, trial.desired, self.coming)
-        recreate_refusal, unchecked = look.findings()
-        resource = replace(
-            self.blank,
+    def _refused(self, attempt: Attempt) -> Finding:
+        drift, refusal = self._drift, attempt.reply
+        found = Finding(Verdict.REJECTED, "", self.as_merged(), helm_refusal=attempt.helm_refusal)
+        invalid, no_room = replacement_refusal(self._rehearsal, drift.desired, refusal)
+        if invalid and drift.entry.unserved and self._is_own_revision():
+            note = "Its fields were not compared: the served version spells them differently."
+            return replace(self._in_sync(), unchecked=(note,))
+        if invalid:
+            return replace(found, reason=f"It could not be created anew either: {invalid}")
+        if refusal.status in (404, 409, 500):
+            raise Unchecked(f"The API server could not check it: {refusal.message}")
+        if not self._in_place.update(drift.desired, drift.before).reply.ok:
+            return replace(found, reason=f"Every update of it is denied: {refusal.message}")
+
+        kept = self._probe(attempt)
+        if not kept:
+            raise Unchecked(f"It was refused once and then accepted: {refusal.message}")
+        immutable = self._flagged(attempt, kept)
+        keeping = self._in_place.update(drift.desired, self._in_place.at_live(attempt.wanted, kept))
+        outcome = self._outcome(keeping) if keeping.reply.ok else keeping.wanted
+        contested = self._contested(list(differences(drift.before, outcome)))
+        contested = {
+            path: by for path, by in contested.items() if not any(overlap(path, k) for k in kept)
+        }
+        foreseen = look_ahead(self._scene, drift.entry.identity, drift.desired, drift.live)
+        propagation = "Background" if drift.entry.identity.kind == "Service" else "Orphan"
+        names = ", ".join(map(path_text, list(immutable)[:5]))
+        more = f" and {len(immutable) - 5} more" if len(immutable) > 5 else ""
+        return replace(
+            found,
             verdict=Verdict.IMMUTABLE,
-            reason=f"{_listed(probed.immutable) or 'It'} cannot be changed in place.",
-            patch=self._keeping(probed),
-            delete_refusal=rehearse_delete(trial.client, trial.api, trial.identity),
-            recreate_refusal=recreate_refusal,
-            unchecked=unchecked,
+            reason=f"{names}{more} cannot be changed in place.",
+            outcome=restored(outcome, attempt.wanted, kept),
+            immutable=immutable,
+            owners=self._in_place.conflicts | contested,
+            patch=self._keeping(attempt, list(kept), list(contested)),
+            forced_patch=self._keeping(attempt, list(kept), []) if contested else None,
+            delete_refusal=deletion_refusal(self._rehearsal, propagation),
+            recreate_refusal=no_room or foreseen.refusal or foreseen.hazard,
+            unchecked=foreseen.unchecked,
         )
-        return resource, Sides(trial.now, trial.foreseen, immutable=probed.immutable)
 
-    def _keeping(self, probed: Probed) -> Patch | None:
-        if (attempt := probed.attempt) is None:
-            return None
-        trial, kept = self.trial, probed.kept
-        good = essence(self.entry.last_good.body) if self.entry.last_good else None
-        applied = _taking(essence(trial.desired), kept, good)
-        if trial.style.server_side:
-            for body in (applied, _taking(applied, kept, trial.now)):
-                if (apply := trial.apply(body)).ok and apply.result == attempt.result:
-                    attempt = apply
-                    break
-        wanted = essence(trial.desired)
-        # Helm's client merges a custom resource from the old manifest to the new, ignoring live.
-        sends_all = trial.style.server_side or trial.schema.is_built_in
-        resent = [
-            path
-            for path in kept
-            if value_at(wanted, path) != value_at(good, path)
-            or (sends_all and value_at(wanted, path) is not None)
+    def _is_own_revision(self) -> bool:
+        history, document = self._drift.entry.history, self._drift.entry.document
+        same = (document is not None and past.document.body == document.body for past in history)
+        return bool(history) and all(same)
+
+    def _probe(self, attempt: Attempt) -> dict[Path, Reply]:
+        def holding_back(paths: list[Path]) -> Reply:
+            wanted = self._in_place.at_live(attempt.wanted, paths)
+            reply = self._in_place.update(attempt.body, wanted).reply
+            if reply.status == 500:
+                raise Unchecked(f"The API server could not check it: {reply.message}")
+            return reply
+
+        kept = {}
+        if not attempt.reply.ok:
+            paths = list(differences(self._drift.before, attempt.wanted))
+            kept = refused_paths(paths, holding_back, lambda it: not _alike(it, attempt.reply))
+        return {CLUSTER_IP: attempt.reply, **kept} if self._stuck else kept
+
+    def _flagged(self, attempt: Attempt, kept: dict[Path, Reply]) -> dict[Path, str]:
+        """Those of the kept fields that are refused themselves, not for another's sake."""
+        named = [
+            max(resolve(attempt.wanted, name), resolve(self._drift.before, name), key=len)
+            for name in fields_of(attempt.reply)
         ]
+        alike = [path for path in kept if _alike(kept[path], attempt.reply)] or list(kept)
+        exact = [path for path in alike if any(overlap(path, each) for each in named)]
+        if self._stuck:
+            others = (path for path in exact if path != CLUSTER_IP)
+            return {CLUSTER_IP: _HEADLESS} | {p: _why(kept[p], attempt.reply) for p in others}
+        return {path: _why(kept[path], attempt.reply) for path in exact or alike}
+
+    def _keeping(self, refused: Attempt, kept: list[Path], left: list[Path]) -> Patch | None:
+        drift = self._drift
+        good = next((past for past in drift.entry.history if past.succeeded), None)
+        origin = good.document if good else drift.origin
+        earlier = origin.body if origin else {}
+        wanted = self._in_place.at_live(refused.wanted, [*kept, *left])
+        body = restored(drift.desired, {}, left)
+        if value_at(body, ("stringData",)):
+            body, earlier = essence(body), essence(earlier) if earlier else {}
+        # An apply removes what it owned and now omits, so it repeats the live value of those.
+        theirs = [path for path in kept if value_at(earlier, path) in (None, "")]
+        holding = self._in_place.at_live(body, kept)
+        for each in (restored(holding, {}, theirs), holding):
+            attempt = self._in_place.find(each, wanted)
+            if attempt.reply.ok and not any(
+                is_under(path, held) for path in self._changes(attempt) for held in kept
+            ):
+                return self._patch(attempt, kept=kept, left=left, earlier=earlier)
+        return None
+
+    def _patch(
+        self,
+        attempt: Attempt,
+        *,
+        kept: list[Path] | None = None,
+        left: list[Path] | None = None,
+        earlier: Json | None = None,
+    ) -> Patch | None:
+        if not attempt.reply.ok:
+            return None
+        drift, server_side = self._drift, self._scene.style.server_side
+        kept, left = kept or [], left or []
+        written = drift.entry.document.body if drift.entry.document else {}
+        plain = essence(written) if kept and "stringData" in written else written
+        recorded = restored(plain, earlier or {}, kept)
+        refused_again = [path for path in kept if not (self._stuck and len(kept) == 1)]
+        if not server_side and not drift.shape.is_known and recorded == plain:
+            # Helm sends a custom resource only what differs between two manifests.
+            refused_again = []
+        fails_again = ""
+        if refused_again:
+            fails_again = f"it still changes {', '.join(map(path_text, refused_again[:5]))}"
+        elif left and server_side:
+            fails_again = f"it still conflicts over {', '.join(map(path_text, left[:5]))}"
+        elif attempt.inexpressible:
+            fails_again = "server-side apply cannot express it, as when a list repeats a key"
+        repaired = bool(attempt.helm_refusal) and "force" not in attempt.write.query
         return Patch(
-            self._write_of(attempt),
-            applied,
-            self._recorded(kept, good),
-            attempt.reply.body,
+            write=guarded(attempt.write, drift.live) if self._changes(attempt) else None,
+            applied=attempt.body,
+            recorded=None if recorded == plain else recorded,
+            result=attempt.reply.body,
             kept=tuple(map(path_text, kept)),
-            fails_again=f"the chart still changes {_listed(resent)}." if resent else "",
+            left=tuple(map(path_text, left)),
+            repaired=repaired,
+            fails_again=fails_again,
         )
 
-    def _write_of(self, attempt: Attempt) -> Write | None:
-        return None if attempt.result == self.trial.now else attempt.write
 
-    def _recorded(self, paths: Iterable[Path], source: Json | None) -> Json | None:
-        assert self.entry.document is not None
-        body = with_string_data_encoded(self.entry.document.body)
-        recorded = _taking(body, paths, source)
-        return None if recorded == body else recorded
+def _alike(probe: Reply, refusal: Reply) -> bool:
+    """Whether part of the change is refused for a reason that the whole was."""
+    if fields_of(refusal):
+        return bool(fields_of(probe) & fields_of(refusal))
+    return probe.status == refusal.status and not fields_of(probe)
 
 
-def _taking(obj: Json, paths: Iterable[Path], source: Json | None) -> Json:
-    """With the values that `source` has at these paths, or without any where it has none."""
-    for path in paths:
-        obj = with_value(obj, path, value_at(source, path))
-    return obj
-
-
-def _listed(paths: Iterable[Path], most: int = 5) -> str:
-    texts = [path_text(path) for path in paths]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+def _why(probe: Reply, refusal: Reply) -> str:
+    causes = [each for each in causes_of(probe) if str(each.get("field", "")) in fields_of(refusal)]
+    return str(causes[0].get("message", "")) if causes else probe.message

@@ -1,143 +1,148 @@
-"""Looks for a write in place: Helm's own, then repairs that clear what stands in its way."""
+"""Looks for a write that changes an object in place: Helm's own, and then each repair."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
-from releases.compare.objects import essence
-from releases.compare.trial import Attempt, Trial
-from releases.kube.fields import Path, children, differences, value_at, with_value
+from releases.compare.drift import Drift
+from releases.compare.ownership import is_own
+from releases.compare.scene import Rehearsal, causes_of, fields_of
+from releases.kube.client import Reply, Write
+from releases.kube.fields import Path, path_text, resolve, restored, value_at, with_value
 from releases.kube.identity import Json
-from releases.kube.managers import holders
+from releases.kube.managed import entries_of, owners
+from releases.kube.merge import three_way, undeclared, unmergeable
+from releases.kube.schema import Shape
 
-MAX_REPAIRS = 6
-REPLICAS: Path = ("spec", "replicas")
-# Whoever had the fields when the first server-side apply came, which was Helm itself.
-_FORMER_SELF = "before-first-apply"
+_MANAGER = re.compile(r'"([^"]*)"')
 
 
-@dataclass(frozen=True)
-class InPlace:
-    # The write that passed, or the refusal that tells most.
-    attempt: Attempt
-    # Why Helm's own write is refused, if it is.
+@dataclass(frozen=True, repr=False)
+class Attempt:
+    write: Write
+    reply: Reply
+    # What was to be applied, and the whole object that the write aims at.
+    body: Json
+    wanted: Json
+    # Why Helm's own write is refused; empty if it is not.
     helm_refusal: str = ""
-    # Helm could not express this body whatever the live object.
+    # Helm can never write this body, whatever the live object is.
     inexpressible: bool = False
-    # Fields that the write takes from other managers, with their names.
-    taken: dict[Path, str] = field(default_factory=dict)
 
 
-def write_in_place(trial: Trial) -> InPlace:
-    if not trial.style.server_side:
-        own = trial.patch_to(trial.merged)
-        if own.ok:
-            return InPlace(own, _merge_refusal(trial))
-        return InPlace(_repaired(trial, own), own.reply.message)
-    own = trial.apply(trial.desired)
-    if own.ok:
-        return InPlace(own)
-    # An unforced apply hides every other refusal behind its conflicts.
-    forced = trial.apply(trial.desired, force=True) if own.reply.status == 409 else own
-    attempt = forced if forced.ok else _repaired(trial, trial.patch_to(trial.merged))
-    taken = contested(trial, attempt.result) if attempt.ok and own.reply.status == 409 else {}
-    return InPlace(attempt, own.reply.message, forced.reply.status in (400, 500), taken)
+class InPlace:
+    def __init__(self, rehearsal: Rehearsal, drift: Drift) -> None:
+        self._rehearsal, self._drift = rehearsal, drift
+        self._writes, self._style = rehearsal.writes, rehearsal.scene.style
+        # The fields that other managers hold against Helm's apply, as far as seen.
+        self.conflicts: dict[Path, str] = {}
 
+    def find(self, body: Json, wanted: Json) -> Attempt:
+        """The first write that passes, taking any field it needs; else the one refused least."""
+        if not self._style.server_side:
+            first = self.update(body, wanted)
+            return replace(self._repaired(first), helm_refusal=self._merge_refusal(first))
+        write = self._writes.apply(body)
+        reply = self._rehearsal.attempt(write)
+        refusal = reply.message
+        if reply.status == 409 and causes_of(reply):
+            self._note_conflicts(body, reply)
+            write = self._writes.apply(body, force=True)
+            reply = self._rehearsal.attempt(write)
+            refusal = refusal if reply.ok else f"{refusal}; {reply.message}"
+        if reply.ok and not self._has_client_side_fields():
+            return Attempt(write, reply, body, wanted, refusal)
+        if reply.status == 500:
+            self._infer_conflicts(body)
+        found = self._repaired(self.update(body, wanted))
+        if reply.ok and not found.reply.ok:
+            return Attempt(write, reply, body, wanted, refusal)
+        return replace(found, helm_refusal=refusal, inexpressible=reply.status == 500)
 
-def contested(trial: Trial, after: Json) -> dict[Path, str]:
-    """The fields that the target sets to another value than their manager did."""
-    wanted = essence(trial.desired)
-    return {
-        holder.path: holder.manager
-        for path in differences(trial.now, after)
-        if value_at(wanted, path) is not None
-        for holder in holders(trial.live, path)
-        if holder.manager not in (trial.style.manager, _FORMER_SELF)
-    }
+    def without(self, paths: list[Path]) -> Attempt:
+        """The same, leaving these fields as they are."""
+        drift = self._drift
+        return self.find(restored(drift.desired, {}, paths), self.at_live(drift.merged, paths))
 
+    def at_live(self, obj: Json, paths: list[Path]) -> Json:
+        kept: Json = restored(obj, self._drift.before, paths)
+        return kept
 
-def yielded(trial: Trial) -> dict[Path, str]:
-    """Fields for which every revision renders the same stand-in, and that a controller then runs:
-    an autoscaler's replicas, an injected CA bundle, a blank that is filled in."""
-    wanted = essence(trial.desired)
-    found = {}
-    for path in differences(trial.now, trial.foreseen):
-        value = value_at(wanted, path)
-        if value is None or any(value_at(base, path) != value for base in trial.bases):
-            continue
-        others = [it for it in holders(trial.live, path) if it.manager != trial.style.manager]
-        by_hand = any(it.manager.startswith("kubectl") and not it.subresource for it in others)
-        if path == REPLICAS:
-            is_theirs = any(it.subresource == "scale" for it in others)
-        else:
-            is_theirs = (value == "" or path[-1] == "caBundle") and not by_hand
-        if is_theirs and value_at(trial.now, path) is not None:
-            found[path] = others[0].manager if others else "the API server"
-    return found
+    def update(self, body: Json, wanted: Json) -> Attempt:
+        write = self._writes.update(self._drift.live, wanted, strict=self._drift.entry.unserved)
+        return Attempt(write, self._rehearsal.attempt(write), body, wanted)
 
+    def _repaired(self, attempt: Attempt) -> Attempt:
+        """Goes on for as long as a repair takes a cause of the refusal away."""
+        while not attempt.reply.ok:
+            for wanted, dropped in self._repairs(attempt):
+                repair = self.update(attempt.body, wanted)
+                if repair.reply.ok or frozenset() < fields_of(repair.reply) < fields_of(
+                    attempt.reply
+                ):
+                    attempt = self._sparing(repair, dropped)
+                    break
+            else:
+                break
+        return attempt
 
-def _merge_refusal(trial: Trial) -> str:
-    """Helm's strategic merge patch cannot change a list in which a merge key repeats."""
-    for path in _lists_with_repeats(trial.desired):
-        schema = trial.schema
-        for step in path:
-            schema = schema.child(step) if isinstance(step, str) else schema.item
-        changes = value_at(trial.now, path) != value_at(trial.foreseen, path)
-        if schema.merge_key == "name" and changes and value_at(trial.now, path):
-            return f"The list {path[-1]} repeats a name, which Helm's patch cannot express."
-    return ""
+    def _repairs(self, attempt: Attempt) -> Iterator[tuple[Json, list[Path]]]:
+        body, wanted = attempt.body, attempt.wanted
+        for name in sorted(fields_of(attempt.reply)):
+            path = resolve(wanted, name)
+            # The refused field may be the map itself, as in "only one of these may be set".
+            for parent in (path[:-1], path):
+                ours, theirs = value_at(body, parent), value_at(wanted, parent)
+                if not parent or not isinstance(ours, dict) or not isinstance(theirs, dict):
+                    continue
+                siblings: list[Path] = [(*parent, key) for key in theirs if key not in ours]
+                if path in siblings:
+                    yield restored(wanted, {}, [path]), []
+                if siblings and siblings != [path]:
+                    yield restored(wanted, {}, siblings), siblings
+            for parent in (path[:-1], path[:-2]):
+                ours = value_at(body, parent)
+                if len(parent) > 1 and ours is not None and ours != value_at(wanted, parent):
+                    whole = three_way((), ours, None, Shape())
+                    yield with_value(wanted, parent, whole), []
 
+    def _sparing(self, repair: Attempt, dropped: list[Path]) -> Attempt:
+        """Puts back each sibling that did not have to go."""
+        for path in dropped if len(dropped) > 1 else ():
+            gentler = self.update(repair.body, self.at_live(repair.wanted, [path]))
+            same = (gentler.reply.ok, fields_of(gentler.reply))
+            if same == (repair.reply.ok, fields_of(repair.reply)):
+                repair = gentler
+        return repair
 
-def _lists_with_repeats(node: object, path: Path = ()) -> Iterator[Path]:
-    below = children(node)
-    if any(getattr(step, "nth", 0) for step in below):
-        yield path
-    for step, child in below.items():
-        if isinstance(child, dict | list):
-            yield from _lists_with_repeats(child, (*path, step))
+    def _merge_refusal(self, first: Attempt) -> str:
+        drift = self._drift
+        if not first.reply.ok:
+            return first.reply.message
+        for path in unmergeable(first.wanted, drift.before, drift.shape):
+            return f"{path_text(path)} repeats a key, which Helm's merge cannot express"
+        if drift.scene.is_candidate and drift.scene.schemas.is_old_server:
+            for path in undeclared(first.body, drift.shape):
+                return f"{path_text(path)} is an unknown field"
+        return ""
 
+    def _has_client_side_fields(self) -> bool:
+        """An apply would not remove what Helm wrote before it changed its method."""
+        return not self._drift.scene.is_candidate and any(
+            is_own(entry, self._style.manager) and entry["operation"] == "Update"
+            for entry in entries_of(self._drift.live)
+        )
 
-def _repaired(trial: Trial, refused: Attempt) -> Attempt:
-    """The first refusal, unless some repair passes."""
-    obj, attempt = trial.merged, refused
-    for _ in range(MAX_REPAIRS):
-        if attempt.ok:
-            break
-        repairs = (each for each in _repairs(trial, obj, attempt.refused_paths) if each != obj)
-        if (repair := next(repairs, None)) is None:
-            break
-        obj, attempt = repair, trial.patch_to(repair)
-    return attempt if attempt.ok else refused
+    def _note_conflicts(self, body: Json, reply: Reply) -> None:
+        for cause in causes_of(reply):
+            manager = _MANAGER.search(str(cause.get("message")))
+            path = resolve(body, str(cause.get("field")))
+            if path and manager and manager[1] != self._style.manager:
+                self.conflicts[path] = manager[1]
 
-
-def _repairs(trial: Trial, obj: Json, refused: list[Path]) -> Iterator[Json]:
-    """The least that might be dropped comes first."""
-    wanted = essence(trial.desired)
-    paths = [_by_name(obj, path) for path in refused]
-    # Clearing all that only live has under `spec` would take the replicas and the volume with it.
-    enclosing = [path[:-1] for path in paths if len(path) > 2]
-    live_only = [path for path in paths if len(path) > 1 and value_at(wanted, path) is None]
-    yield _with(obj, dict.fromkeys(path for path in live_only if isinstance(path[-1], str)))
-    siblings = [
-        (*path, step)
-        for path in enclosing
-        if value_at(wanted, path) is not None
-        for step in children(value_at(obj, path))
-        if isinstance(step, str) and value_at(wanted, (*path, step)) is None
-    ]
-    yield _with(obj, dict.fromkeys(siblings))
-    yield _with(obj, {path: new for path in enclosing if (new := value_at(wanted, path))})
-
-
-def _by_name(obj: Json, path: Path) -> Path:
-    """The server counts the items of the merged list, in which the target's may stand elsewhere."""
-    named: Path = ()
-    for step in path:
-        steps = list(children(value_at(obj, named))) if isinstance(step, int) else []
-        named = (*named, steps[step] if isinstance(step, int) and step < len(steps) else step)
-    return named
-
-
-def _with(obj: Json, values: dict[Path, object]) -> Json:
-    for path, value in values.items():
-        obj = with_value(obj, path, value)
-    return obj
+    def _infer_conflicts(self, body: Json) -> None:
+        """The server names none when it cannot even read the apply."""
+        for path in self._drift.paths:
+            for entry in owners(self._drift.live, path):
+                if entry["manager"] != self._style.manager and value_at(body, path) is not None:
+                    self.conflicts[path] = entry["manager"]

@@ -1,124 +1,155 @@
-"""The resources that a target and its base speak of, each under its identity."""
+"""Lines up the documents of the target and the base by the resource that each describes."""
 
-from collections.abc import Iterable
+import re
+from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
 
+from releases.compare.objects import annotation, documents_in, marked, without_bookkeeping
 from releases.compare.result import Subject
-from releases.helm.manifest import Document, parse_manifest
+from releases.compare.versions import converted, lasting_group, served
+from releases.helm.manifest import Document
+from releases.helm.record import Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery
-from releases.kube.fields import value_at
-from releases.kube.identity import Identity, group_of
+from releases.kube.fields import value_at, with_value
+from releases.kube.identity import Identity, Json
 
-# The same objects, which the `extensions` group once served as well.
-_MOVED = {
-    "Deployment": "apps",
-    "DaemonSet": "apps",
-    "ReplicaSet": "apps",
-    "Ingress": "networking.k8s.io",
-    "NetworkPolicy": "networking.k8s.io",
-    "PodSecurityPolicy": "policy",
-}
+HOOK = "helm.sh/hook"
+_CRDS_FOLDER = re.compile(r"[^/]+/(?:charts/[^/]+/)*crds/")
 
 
-@dataclass(frozen=True)
-class Serving:
-    api: ApiResource | None = None
-    # The document's own version is not served.
-    unserved: bool = False
-    # The CRD of the target that will serve it.
-    definition: Identity | None = None
-    # Why discovery could not say.
-    trouble: str = ""
+@dataclass(frozen=True, repr=False)
+class Past:
+    record: Record
+    document: Document
+    # In its namespace and at the entry's version, without the marks.
+    body: Json
+    succeeded: bool
+    unserved: bool
 
 
-@dataclass
+@dataclass(repr=False)
 class Entry:
     identity: Identity
-    serving: Serving
-    # None if only the base has it.
+    api: ApiResource | None
+    # Why discovery could not say whether its kind is served.
+    failure: str = ""
+    # The CRD of the target that will serve its kind.
+    definition: Identity | None = None
     document: Document | None = None
-    # Its distinct documents in the base, oldest first.
-    bases: list[Document] = field(default_factory=list)
-    last_good: Document | None = None
-    # Helm reads the last good manifest before an upgrade, and stops if that names an unserved API.
-    unreadable_to_helm: bool = False
+    desired: Json | None = None
+    unserved: bool = False
+    repeated: bool = False
+    history: list[Past] = field(default_factory=list)
 
 
-def take_inventory(discovery: Discovery, subject: Subject) -> dict[Identity, Entry]:
-    """The target's resources in manifest order, then those that only the base has."""
-    locator = _Locator(discovery, subject)
-    entries: dict[Identity, Entry] = {}
-    for document in subject.documents:
-        identity, serving = locator.locate(document)
-        entries[identity] = Entry(identity, serving, document)
-    good = subject.last_good.manifest if subject.last_good else None
-    for manifest in dict.fromkeys(record.manifest for record in subject.base):
-        is_target = subject.target is not None and manifest == subject.target.manifest
-        for document in subject.documents if is_target else parse_manifest(manifest):
-            identity, serving = locator.locate(document)
-            entry = entries.setdefault(identity, Entry(identity, serving))
-            if all(each.body != document.body for each in entry.bases):
-                entry.bases.append(document)
-            if manifest == good:
-                entry.last_good = document
-                entry.unreadable_to_helm = serving.unserved
-    return entries
-
-
-class _Locator:
+class Inventory:
     def __init__(self, discovery: Discovery, subject: Subject) -> None:
-        self._discovery = discovery
-        self._namespace = subject.namespace
-        self._defined = _defined_by(subject.documents)
-        self._known: dict[tuple[str, str], Serving] = {}
+        self._subject = subject
+        self._served = cache(lambda api_version, kind: _look_up(discovery, api_version, kind))
+        self.entries: dict[Identity, Entry] = {}
+        self.hooks: list[Entry] = []
+        # Helm installs a chart's crds/ folder ahead of the release, once, and never owns it.
+        self.preinstalled: set[Identity] = set()
+        for document in subject.documents:
+            self._add_target(document)
+        for record in subject.base:
+            for document in documents_in(record.manifest):
+                self._add_past(record, document)
 
-    def locate(self, document: Document) -> tuple[Identity, Serving]:
-        version, kind = document.body["apiVersion"], document.body["kind"]
-        if (version, kind) not in self._known:
-            self._known[version, kind] = self._serving(version, kind)
-        serving = self._known[version, kind]
-        namespace = value_at(document.body, ("metadata", "namespace")) or self._namespace
-        if serving.api and not serving.api.namespaced:
-            namespace = ""
-        name = value_at(document.body, ("metadata", "name")) or ""
-        return Identity(_group(version, kind), kind, str(namespace), str(name)), serving
+    def extras(self, like: Identity) -> list[Entry]:
+        return [
+            entry
+            for entry in self.entries.values()
+            if entry.document is None
+            and (entry.identity.group, entry.identity.kind) == (like.group, like.kind)
+        ]
 
-    def _serving(self, version: str, kind: str) -> Serving:
-        try:
-            if api := self._discovery.find(version, kind):
-                return Serving(api)
-            if (version, kind) in self._defined:
-                return self._defined[version, kind]
-            return Serving(self._discovery.preferred(_group(version, kind), kind), unserved=True)
-        except BadName:
-            return Serving(unserved=True)
-        except KubeError as error:
-            if error.status in (0, 401):
-                raise
-            return Serving(trouble=str(error))
+    def renders(self, identity: Identity) -> bool:
+        return identity in self.entries and self.entries[identity].document is not None
+
+    def _add_target(self, document: Document) -> None:
+        subject, entry = self._subject, self._entry(document.body)
+        entry.document = document
+        entry.desired = deepcopy(marked(_placed(document, entry), subject.name, subject.namespace))
+        entry.unserved = _is_unserved(document, entry)
+        if subject.target is None and annotation(document.body, HOOK):
+            self.hooks.append(entry)
+        elif subject.target is None and _CRDS_FOLDER.match(document.source):
+            self.preinstalled.add(entry.identity)
+        else:
+            entry.repeated = entry.identity in self.entries
+            self.entries[entry.identity] = entry
+
+    def _add_past(self, record: Record, document: Document) -> None:
+        own = self._entry(document.body)
+        entry = self.entries.setdefault(own.identity, own)
+        good = self._subject.last_good
+        succeeded = good is not None and good.version == record.version
+        body = _placed(document, entry)
+        entry.history.append(Past(record, document, body, succeeded, _is_unserved(document, own)))
+
+    def _entry(self, body: Json) -> Entry:
+        api_version, kind, metadata = body["apiVersion"], body["kind"], body["metadata"]
+        api, failure = self._served(api_version, kind)
+        definition = None
+        if api is None and not failure:
+            api, definition = self._defined(api_version, kind)
+        namespace = metadata.get("namespace") or self._subject.namespace
+        identity = Identity(
+            lasting_group(api_version, kind),
+            kind,
+            namespace if api is None or api.namespaced else "",
+            metadata.get("name") or "",
+        )
+        return Entry(identity, api, failure, definition)
+
+    def _defined(self, api_version: str, kind: str) -> tuple[ApiResource | None, Identity | None]:
+        for document in self._subject.documents:
+            spec = document.body.get("spec")
+            if document.body["kind"] != "CustomResourceDefinition" or not isinstance(spec, dict):
+                continue
+            listed = spec.get("versions")
+            names = [value_at(each, ("name",)) for each in listed] if type(listed) is list else []
+            versions = [f"{spec.get('group')}/{name}" for name in (*names, spec.get("version"))]
+            plural = str(value_at(spec, ("names", "plural")))
+            if value_at(spec, ("names", "kind")) != kind or api_version not in versions:
+                continue
+            if re.fullmatch(r"[a-z0-9-]+", plural):
+                name = document.body["metadata"].get("name") or ""
+                return (
+                    ApiResource(api_version, kind, plural, spec.get("scope") != "Cluster"),
+                    Identity("apiextensions.k8s.io", "CustomResourceDefinition", "", name),
+                )
+        return None, None
 
 
-def _group(version: str, kind: str) -> str:
-    group = group_of(version)
-    return _MOVED.get(kind, group) if group == "extensions" else group
+def current_record(subject: Subject) -> Record | None:
+    """The revision that `helm upgrade` would merge against."""
+    deployed = [record for record in subject.base if record.status == "deployed"]
+    return (deployed or subject.base)[-1] if subject.base else None
 
 
-def _defined_by(documents: Iterable[Document]) -> dict[tuple[str, str], Serving]:
-    defined = {}
-    for body in (
-        each.body for each in documents if each.body["kind"] == "CustomResourceDefinition"
-    ):
-        name = str(value_at(body, ("metadata", "name")))
-        definition = Identity("apiextensions.k8s.io", body["kind"], "", name)
-        kind, plural = (value_at(body, ("spec", "names", key)) for key in ("kind", "plural"))
-        versions = value_at(body, ("spec", "versions"))
-        # The plural goes into API paths.
-        if not (isinstance(plural, str) and plural.replace("-", "").isalnum()):
-            continue
-        for each in versions if isinstance(versions, list) else ():
-            version = f"{value_at(body, ('spec', 'group'))}/{value_at(each, ('name',))}"
-            namespaced = value_at(body, ("spec", "scope")) != "Cluster"
-            api = ApiResource(version, str(kind), plural, namespaced)
-            defined[version, str(kind)] = Serving(api, unserved=True, definition=definition)
-    return defined
+def _look_up(discovery: Discovery, api_version: str, kind: str) -> tuple[ApiResource | None, str]:
+    try:
+        return served(discovery, api_version, kind), ""
+    except BadName:
+        return None, ""
+    except KubeError as error:
+        if error.status in (0, 401):
+            raise
+        return None, f"The API {api_version} did not answer: {error}"
+
+
+def _is_unserved(document: Document, entry: Entry) -> bool:
+    if entry.api is None:
+        return not entry.failure
+    return bool(entry.api.api_version != document.body["apiVersion"])
+
+
+def _placed(document: Document, entry: Entry) -> Json:
+    body = converted(document.body, entry.api.api_version) if entry.api else document.body
+    namespace = entry.identity.namespace or None
+    placed: Json = with_value(without_bookkeeping(body), ("metadata", "namespace"), namespace)
+    return placed

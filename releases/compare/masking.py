@@ -34,7 +34,7 @@ _HELM_PHRASE = re.compile(
 
 
 def redact(text: str, records: Iterable[Record] = (), objects: Iterable[Json] = ()) -> str:
-    """A message, event or log without dumped objects and without what `records` or `objects` hide."""
+    """A message, event or log less dumped objects and the secrets of `records` and `objects`."""
     if _HELM_PHRASE.fullmatch(text):
         return text
     return redact_with(text, secrets_of(records, objects))
@@ -71,8 +71,6 @@ class Concealed:
     value: Any
     clear: tuple[str, ...]
     hidden: tuple[str, ...]
-    # As in `map_scalars`.
-    place: str = ""
 
     def shown(self, marks: Iterable[str] | None = None) -> str:
         marks = [HIDDEN] * len(self.hidden) if marks is None else marks
@@ -89,7 +87,7 @@ def conceal(obj: Json, secrets: Secrets) -> Json:
 
     def visit(value: Any, place: str) -> Any:
         if place:
-            return Concealed(value, ("", ""), (repr(value),), place)
+            return Concealed(value, ("", ""), (repr(value),))
         if not isinstance(value, str):
             return value
         spans = [*embedded_spans(value), *known_spans(value, present)]
@@ -130,7 +128,9 @@ def _shown_beside(old: Any, new: Any, *, blind: bool) -> Any:
     if not isinstance(new, Concealed):
         return NOT_COMPARED if blind else new
     if blind:
+        # Its trailing white space is what made it differ from the live value.
         alike = len(new.hidden) >= len(old.hidden)
-        return new.shown([NOT_COMPARED] * len(new.hidden)) if alike else NOT_COMPARED
+        text = new.shown([NOT_COMPARED] * len(new.hidden))
+        return text.rstrip() if alike else NOT_COMPARED
     was = [*old.hidden, *[None] * len(new.hidden)]
     return new.shown(HIDDEN if a == b else CHANGED for a, b in zip(new.hidden, was, strict=False))

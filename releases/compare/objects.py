@@ -1,69 +1,71 @@
-"""Helm's ownership marks, and the forms in which documents and live objects are compared. Pure."""
+"""The parts of an object that a comparison looks at, and Helm's ownership marks. Pure."""
 
 import base64
+from functools import lru_cache
 
-from releases.kube.fields import Path, value_at, with_value
-from releases.kube.identity import Identity, Json
+from releases.helm.manifest import Document, ManifestError, parse_manifest
+from releases.kube.fields import value_at
+from releases.kube.identity import Json
 
-RELEASE_NAME: Path = ("metadata", "annotations", "meta.helm.sh/release-name")
-RELEASE_NAMESPACE: Path = ("metadata", "annotations", "meta.helm.sh/release-namespace")
-MANAGED_BY: Path = ("metadata", "labels", "app.kubernetes.io/managed-by")
+MANAGED_BY = "app.kubernetes.io/managed-by"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
-_SERVERS_OWN = (
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "selfLink",
-    "managedFields",
+_BOOKKEEPING = frozenset(
+    ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 )
-_COUNTERS = ("deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation")
 
 
-def marked(obj: Json, name: str, namespace: str) -> Json:
-    for path, value in ((MANAGED_BY, "Helm"), (RELEASE_NAME, name), (RELEASE_NAMESPACE, namespace)):
-        obj = with_value(obj, path, value)
-    return obj
+@lru_cache(maxsize=8)
+def documents_in(manifest: str) -> tuple[Document, ...]:
+    """Shared between callers, so never change one. Nothing if the manifest does not parse."""
+    try:
+        return tuple(parse_manifest(manifest))
+    except ManifestError:
+        return ()
 
 
-def is_marked(obj: Json, name: str, namespace: str) -> bool:
-    return marked(obj, name, namespace) == obj
-
-
-def placed(body: Json, identity: Identity, api_version: str) -> Json:
-    """A document as it is sent: in its namespace, at that version, less what a server ignores."""
-    sent: Json = with_value(_own(body), ("metadata", "namespace"), identity.namespace or None)
-    return {**sent, "apiVersion": api_version}
+def without_bookkeeping(obj: Json) -> Json:
+    metadata = {key: each for key, each in obj["metadata"].items() if key not in _BOOKKEEPING}
+    return {**obj, "metadata": metadata}
 
 
 def essence(obj: Json) -> Json:
-    """What a write can change, with a Secret's `stringData` as the server stores it."""
-    obj = _own(obj)
-    for counter in _COUNTERS:
-        obj = with_value(obj, ("metadata", "annotations", counter), None)
-    return with_string_data_encoded(obj)
-
-
-def with_string_data_encoded(obj: Json) -> Json:
-    strings = obj.get("stringData")
-    if (obj["apiVersion"], obj["kind"]) != ("v1", "Secret") or not isinstance(strings, dict):
+    """Without status and the server's bookkeeping, and with a Secret's text as it is stored."""
+    obj = without_bookkeeping(obj)
+    obj.pop("status", None)
+    texts, data = obj.get("stringData"), obj.get("data") or {}
+    if obj.get("kind") != "Secret" or not isinstance(texts, dict) or not isinstance(data, dict):
         return obj
-    # A value of another type stays where it is, for the server to refuse.
-    if not all(isinstance(each, str | None) for each in strings.values()):
+    if not all(isinstance(text, str | None) for text in texts.values()):
         return obj
-    obj = with_value(obj, ("stringData",), None)
-    for key, text in strings.items():
-        encoded = base64.b64encode((text or "").encode(errors="replace")).decode()
-        obj = with_value(obj, ("data", key), encoded)
-    return obj
+    del obj["stringData"]
+    encoded = {
+        key: base64.b64encode(text.encode(errors="replace")).decode()
+        for key, text in texts.items()
+        if text is not None
+    }
+    return {**obj, "data": data | encoded} if encoded else obj
 
 
-def with_preconditions(body: Json, live: Json, *names: str) -> Json:
-    for name in names:
-        body = with_value(body, ("metadata", name), value_at(live, ("metadata", name)))
-    return body
+def marks(name: str, namespace: str) -> Json:
+    return {
+        "labels": {MANAGED_BY: "Helm"},
+        "annotations": {RELEASE_NAME: name, RELEASE_NAMESPACE: namespace},
+    }
 
 
-def _own(obj: Json) -> Json:
-    metadata = {key: value for key, value in obj["metadata"].items() if key not in _SERVERS_OWN}
-    return {key: metadata if key == "metadata" else obj[key] for key in obj if key != "status"}
+def marked(obj: Json, name: str, namespace: str) -> Json:
+    metadata = dict(obj["metadata"])
+    for part, stamp in marks(name, namespace).items():
+        given = metadata.get(part) or {}
+        metadata[part] = {key: "" if each is None else each for key, each in given.items()} | stamp
+    return {**obj, "metadata": metadata}
+
+
+def annotation(obj: Json, key: str) -> str:
+    return str(value_at(obj, ("metadata", "annotations", key)) or "")
+
+
+def is_marked(live: Json, name: str, namespace: str) -> bool:
+    return marked(live, name, namespace) == live

@@ -1,47 +1,76 @@
-"""Writes that change who owns an object or its fields, and no value."""
+"""Who owns an object and its fields, and the writes that hand them to Helm."""
 
-from releases.compare.objects import RELEASE_NAME, with_preconditions
-from releases.kube.client import MERGE_PATCH, Write
+from releases.compare.objects import RELEASE_NAME, RELEASE_NAMESPACE, annotation, marks
+from releases.compare.result import Subject
+from releases.helm.storage import DRIVERS, Storage
+from releases.kube.client import KubeClient, KubeError
+from releases.kube.discovery import BadName, segment
+from releases.kube.fields import value_at
 from releases.kube.identity import Json
-from releases.kube.managers import entries_of, holders, is_own, union, without
+from releases.kube.managed import entries_of, locate, members, owners, set_by, with_members
 
-DEFAULT_MANAGER = "helm"
-
-
-def manager_of(live: Json) -> str | None:
-    """The deploying program's name: it is whoever stamped the ownership marks."""
-    stampers = sorted(holders(live, RELEASE_NAME), key=lambda each: each.operation)
-    names = (each.manager for each in stampers)
-    return next((it for it in names if not it.startswith(("kubectl", "before-first-apply"))), None)
+_MARK_FIELDS = frozenset(
+    ("f:metadata", f"f:{part}", f"f:{key}") for part, keys in marks("", "").items() for key in keys
+)
 
 
-def folding_write(path: str, live: Json, manager: str) -> Write | None:
-    """A repair leaves an Update entry beside the manager's Apply entry, and the next apply would
-    conflict with it. This makes them one."""
+def manager_of(live: Json, *, server_side: bool) -> str:
+    """The program that stamped Helm's marks on it, unless a person did."""
+    for entry in owners(live, ("metadata", "annotations", RELEASE_NAME)):
+        name = str(entry.get("manager", ""))
+        by_hand = name.startswith("kubectl") or name == "before-first-apply"
+        if not by_hand and (entry["operation"] == "Apply" or not server_side):
+            return name
+    return ""
+
+
+def is_own(entry: Json, manager: str) -> bool:
+    return entry.get("manager") == manager and not entry.get("subresource")
+
+
+def settled_fields(live: Json, applied: Json, manager: str, *, adopt: bool) -> list[Json] | None:
+    """`managedFields` as if `manager` had applied `applied`; None if they are so already.
+
+    What an update only carried over ends up with no owner, so the next apply neither drops it
+    nor conflicts over it. With `adopt`, the applied fields are taken from other managers too.
+    """
     entries = entries_of(live)
-    if not any(is_own(each, manager, "Update") for each in entries):
-        return None
-    own = [it for it in entries if is_own(it, manager, "Update") or is_own(it, manager, "Apply")]
-    fields: Json = {}
-    for entry in own:
-        fields = union(fields, entry.get("fieldsV1") or {})
-    folded = {**own[-1], "operation": "Apply", "fieldsV1": fields}
-    return _setting(path, live, [*(each for each in entries if each not in own), folded])
+    before = {(each["manager"], each["operation"], members(each)) for each in entries}
+    ours = set(_MARK_FIELDS)
+    settled = []
+    for entry in entries:
+        fields = members(entry)
+        if is_own(entry, manager):
+            ours |= fields if entry["operation"] == "Apply" else set_by(fields, applied)
+        elif adopt and entry.get("subresource") != "status":
+            ours |= set_by(fields, applied)
+            if rest := frozenset(each for each in fields if locate(applied, each) is None):
+                settled.append(with_members(entry, rest))
+        else:
+            settled.append(entry)
+    own = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"]}
+    settled.append(with_members(own, frozenset(ours)))
+    after = {(each["manager"], each["operation"], members(each)) for each in settled}
+    return None if after == before else settled
 
 
-def handing_write(path: str, live: Json, applied: Json, manager: str) -> Write | None:
-    """Gives the manager what a forced apply, whose dry-run answered `applied`, would give it.
-    The other managers keep the fields that the chart does not render."""
-    own = next(each for each in entries_of(applied) if is_own(each, manager, "Apply"))
-    others = [each for each in entries_of(live) if not is_own(each, manager, "Apply")]
-    left = [{**it, "fieldsV1": without(it.get("fieldsV1") or {}, own["fieldsV1"])} for it in others]
-    if left == others and len(others) < len(entries_of(live)):
-        return None
-    return _setting(path, live, [*(each for each in left if each["fieldsV1"]), own])
-
-
-def _setting(path: str, live: Json, entries: list[Json]) -> Write:
-    patch = {"metadata": {"managedFields": entries}}
-    return Write(
-        "PATCH", path, with_preconditions(patch, live, "uid", "resourceVersion"), MERGE_PATCH
-    )
+def other_owner(client: KubeClient, subject: Subject, live: Json) -> str:
+    """NAMESPACE/NAME of another release whose marks it bears, unless that one is surely gone."""
+    name, namespace = annotation(live, RELEASE_NAME), annotation(live, RELEASE_NAMESPACE)
+    if not name or not namespace or (name, namespace) == (subject.name, subject.namespace):
+        return ""
+    # Flux keeps the records beside its HelmRelease.
+    flux = value_at(live, ("metadata", "labels", "helm.toolkit.fluxcd.io/namespace"))
+    selector = f"owner=helm,name={name},status notin (uninstalled,superseded)"
+    try:
+        for place in {namespace, flux or namespace}:
+            for driver in DRIVERS:
+                path = Storage(driver, segment(place)).collection_path
+                pages = client.pages(path, metadata_only=True, labelSelector=selector)
+                if any(page.get("items") for page in pages):
+                    return f"{namespace}/{name}"
+    except BadName:
+        return ""
+    except KubeError:
+        return f"{namespace}/{name}"
+    return ""

@@ -11,6 +11,7 @@ from releases.helm.manifest import Document
 from releases.helm.record import Record
 from releases.kube.client import Write
 from releases.kube.discovery import ApiResource
+from releases.kube.fields import Path
 from releases.kube.identity import Identity, Json
 
 
@@ -59,6 +60,8 @@ class Change:
     reason: str = ""
     # The field manager that holds this field against Helm.
     owner: str = ""
+    # `path` in the form that `releases.kube.fields.value_at` takes.
+    steps: Path = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,6 @@ class Resource:
     patch: Patch | None = None
     # The variant that takes the conflicting fields from their owners.
     forced_patch: Patch | None = None
-    # Why `helm upgrade` to the target would stop at it; empty if it would not.
-    blocker: str = ""
     # For `extra` and `immutable`: why a dry-run delete was refused; empty if it passed.
     delete_refusal: str = ""
     # For `immutable`: why the replacement would not work although its dry-run create passes
@@ -108,6 +109,8 @@ class Resource:
     after: tuple[Identity, ...] = ()
     # What could not be checked, in words.
     unchecked: tuple[str, ...] = ()
+    # Why `helm upgrade` would be stopped by it, or might be; empty if it would not.
+    blocker: str = ""
     # Outside the caller's grants: `unknown`, and nothing of it was read.
     hidden: bool = False
     # Its document names an API version that the cluster does not serve.

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from releases.helm.manifest import ManifestError, parse_manifest
+from releases.compare.objects import documents_in
 from releases.helm.record import Record
 from releases.kube.identity import Json
 
@@ -162,18 +162,11 @@ def secrets_of(records: Iterable[Record] = (), objects: Iterable[Json] = ()) -> 
     return found
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _secrets_of_release(manifests: tuple[str, ...], values: str) -> Secrets:
-    found = _Found.among(body for manifest in manifests for body in _bodies(manifest))
+    found = _Found.among(each.body for text in manifests for each in documents_in(text))
     found.add_values(json.loads(values), secret=False)
     return found.secrets()
-
-
-def _bodies(manifest: str) -> list[Json]:
-    try:
-        return [document.body for document in parse_manifest(manifest)]
-    except ManifestError:
-        return []
 
 
 class _Found:
@@ -189,6 +182,7 @@ class _Found:
         for obj in objects:
             map_scalars(obj, found.add_scalar)
             found.names.update(_names(obj))
+            found.shown.extend(_keys(obj))
             if is_secret(obj) and isinstance(obj.get("data"), dict):
                 for value in obj["data"].values():
                     found.add_scalar(_decoded(value), "secret")
@@ -247,6 +241,14 @@ def _names(node: Any, key: str = "") -> Iterator[str]:
     elif isinstance(node, list):
         for each in node:
             yield from _names(each, key)
+
+
+def _keys(node: Any) -> Iterator[str]:
+    if isinstance(node, dict):
+        yield from node
+        node = [each for key, each in node.items() if key != "openAPIV3Schema"]
+    for each in node if isinstance(node, list) else ():
+        yield from _keys(each)
 
 
 def _decoded(value: Any) -> str:

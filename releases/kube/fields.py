@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -146,3 +146,51 @@ def is_under(path: Path, ancestor: Path) -> bool:
 
 def overlap(one: Path, other: Path) -> bool:
     return is_under(one, other) or is_under(other, one)
+
+
+def restored(node: Any, source: Any, paths: Iterable[Path]) -> Any:
+    """A copy of `node` that has at each path what `source` has there, or nothing."""
+    for path in paths:
+        value = value_at(source, path)
+        absent = value_at(node, path) is None
+        node = with_value(node, path, value)
+        if absent and value is not None and isinstance(path[-1], Named):
+            *items, last = value_at(node, path[:-1])
+            items.insert(item_steps(value_at(source, path[:-1])).index(path[-1]), last)
+            node = with_value(node, path[:-1], items)
+        # An empty map is not the same as none to a server that compares them.
+        while len(path := path[:-1]) and value_at(source, path) is None:
+            if value_at(node, path) in ({}, []):
+                node = with_value(node, path, None)
+    return node
+
+
+_SELECTOR = re.compile(r'\[((?:[^\]"]|"(?:[^"\\]|\\.)*")*)\]')
+_TERM = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,]*)')
+
+
+def resolve(node: Any, text: str) -> Path:
+    """As far as `node` has it, the path that an error names: `spec.ports[0]`, `.env[name="A"]`."""
+    text = text.removeprefix(".")
+    if isinstance(node, dict):
+        spellings = ((key, each) for key in node for each in (key, f"[{key}]"))
+        found = [
+            (len(each), key)
+            for key, each in spellings
+            if text.startswith(each) and text[len(each) : len(each) + 1] in ("", ".", "[")
+        ]
+        if found:
+            length, key = max(found)
+            return (key, *resolve(node[key], text[length:]))
+    elif isinstance(node, list) and (selector := _SELECTOR.match(text)):
+        terms = {key: value.strip('"') for key, value in _TERM.findall(selector[1])}
+        for index, (step, item) in enumerate(children(node).items()):
+            if str(index) == selector[1] or (terms and has_keys(item, terms)):
+                return (step, *resolve(item, text[selector.end() :]))
+    return ()
+
+
+def has_keys(item: Any, keys: dict[str, Any]) -> bool:
+    """A key that the item leaves to its default, such as a port's protocol, matches."""
+    given = [key for key in keys if isinstance(item, dict) and item.get(key) is not None]
+    return bool(given) and all(str(item[key]) == str(keys[key]) for key in given)

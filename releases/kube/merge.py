@@ -1,147 +1,166 @@
-"""The three-way merge of base, target and live that client-side Helm performs. Pure."""
+"""The merges that Helm does on the client. Pure."""
 
-import re
-from collections.abc import Sequence
-from decimal import Decimal
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from releases.kube.fields import children
+from releases.kube.fields import Path, children
 from releases.kube.identity import Json
-from releases.kube.schemas import Schema
+from releases.kube.quantity import same_amount
+from releases.kube.schema import Shape
 
-_QUANTITY = re.compile(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(m|k|[KMGTPE]i|[MGTPE])?")
-_UNITS = (
-    {None: Decimal(1), "m": Decimal("0.001")}
-    | {unit: Decimal(1000**power) for power, unit in enumerate("kMGTPE", 1)}
-    | {f"{unit}i": Decimal(1024**power) for power, unit in enumerate("KMGTPE", 1)}
-)
-_QUANTITY_MAPS = {"requests", "limits", "hard", "capacity", "max", "min", "default", "emptyDir"}
+_Key = tuple[str, int]
 
 
-def three_way(bases: Sequence[Json], target: Json, live: Json, schema: Schema) -> Json:
-    """What any of `bases` had and the target lacks is removed; what only live has stays."""
-    merged: Json = _merge(bases, target, live, schema, gentle=False, within="")
-    return merged
+class Base(NamedTuple):
+    """What an earlier revision held. One that failed may never have been applied."""
+
+    value: Any
+    succeeded: bool = True
 
 
-def foreseen(bases: Sequence[Json], target: Json, live: Json, schema: Schema) -> Json:
-    """The merge as the server would store it, for when it refuses to say: items of replaced lists
-    keep their defaults, quantities their spelling, and empty values stay away."""
-    merged: Json = _merge(bases, target, live, schema, gentle=True, within="")
-    return merged
-
-
-def merge_patch(old: Json, new: Json) -> Json:
-    """The JSON merge patch from one to the other. It replaces lists whole, so it can express
-    repeated keys, and its nulls clear what a server-side apply cannot."""
-    patch: Json = dict.fromkeys(old.keys() - new.keys())
-    for key, value in new.items():
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            if inner := merge_patch(old[key], value):
-                patch[key] = inner
-        elif key not in old or not _same(old[key], value):
-            patch[key] = value
-    return patch
-
-
-def _same(one: Any, other: Any) -> bool:
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
-
-
-def _merge(
-    bases: Sequence[Any], target: Any, live: Any, schema: Schema, *, gentle: bool, within: str
-) -> Any:
+def three_way(bases: Sequence[Base], target: Any, live: Any, shape: Shape) -> Any:
+    """`live` with what `target` says, less what a base put there and `target` no longer has."""
+    if "replace" in shape.strategies:
+        live = None
     if isinstance(target, dict):
-        replaces = "replace" in schema.strategies and not gentle
-        now = live if isinstance(live, dict) and not replaces else {}
-        maps = [each for each in bases if isinstance(each, dict)]
-        return _merge_maps(maps, target, now, schema, gentle=gentle, within=within)
+        retain = "retainKeys" in shape.strategies
+        return _merge_maps(bases, target, live if isinstance(live, dict) else {}, shape, retain)
     if isinstance(target, list):
-        lists = [each for each in bases if isinstance(each, list)]
-        return _merge_lists(lists, target, live if isinstance(live, list) else [], schema, gentle)
-    return target
+        return _merge_lists(bases, target, live if isinstance(live, list) else [], shape)
+    return live if shape.is_quantity and same_amount(target, live) else target
 
 
 def _merge_maps(
-    bases: list[Json], target: Json, live: Json, schema: Schema, *, gentle: bool, within: str
+    bases: Sequence[Base], target: Json, live: Json, shape: Shape, retain: bool
 ) -> Json:
+    def below(key: str) -> list[Base]:
+        held = (base for base in bases if isinstance(base.value, dict) and key in base.value)
+        return [Base(base.value[key], base.succeeded) for base in held]
+
     merged = {
         key: value
         for key, value in live.items()
-        if key in target or not any(key in base for base in bases)
+        if key not in target and not (retain and target) and not _came_from(below(key), value)
     }
     for key, value in target.items():
-        if value is None:
-            # A null that was always there leaves alone what the server fills in for it.
-            if not (gentle and all(base.get(key) is None for base in bases)):
-                merged.pop(key, None)
-        elif gentle and _is_stored_as(value, live.get(key), within, bool(schema.child(key).node)):
-            continue
-        else:
-            before = [base[key] for base in bases if key in base]
-            child = schema.child(key)
-            merged[key] = _merge(before, value, live.get(key), child, gentle=gentle, within=key)
-    # A union, such as a volume's source: setting one member clears the others.
-    if "retainKeys" in schema.strategies and merged != live:
-        return {key: value for key, value in merged.items() if key in target}
+        if value is not None:
+            merged[key] = three_way(below(key), value, live.get(key), shape.child(key))
     return merged
 
 
-def _is_stored_as(value: Any, stored: Any, within: str, is_typed: bool) -> bool:
-    if stored is None:
-        return value in ({}, []) or (is_typed and value in ("", False))
-    amounts = _amount(value), _amount(stored)
-    return within in _QUANTITY_MAPS and None not in amounts and amounts[0] == amounts[1]
+def _came_from(bases: Sequence[Base], live: Any) -> bool:
+    return any(base.succeeded or _shows(live, base.value) for base in bases)
 
 
-def _amount(value: Any) -> Decimal | None:
-    match = None if isinstance(value, dict | list) else _QUANTITY.fullmatch(str(value))
-    return Decimal(match[1]) * _UNITS[match[2]] if match else None
+def _shows(live: Any, value: Any) -> bool:
+    if isinstance(value, dict) and isinstance(live, dict):
+        return not value or any(_shows(live.get(key), each) for key, each in value.items())
+    return isinstance(value, list) or value == live or same_amount(value, live)
 
 
-def _merge_lists(
-    bases: list[list[Any]], target: list[Any], live: list[Any], schema: Schema, gentle: bool
-) -> list[Any]:
-    def merged(before: list[Any], item: Any, now: Any) -> Any:
-        return _merge(before, item, now, schema.item, gentle=gentle, within="")
+def _merge_lists(bases: Sequence[Base], target: list[Any], live: list[Any], shape: Shape) -> Any:
+    wanted = _keyed(target, shape)
+    present = _keyed(live, shape)
+    if "merge" not in shape.strategies or wanted is None or present is None:
+        if not shape.is_known:
+            return target
+        return [three_way((), item, None, shape.item) for item in target]
+    held = [(_keyed(base.value, shape) or {}, base.succeeded) for base in bases]
 
-    wanted, present = _keyed(target, schema), _keyed(live, schema)
-    if "merge" not in schema.strategies or wanted is None or present is None:
-        if not gentle:
-            return [merged([], item, None) for item in target]
-        was, now = [children(base) for base in bases], children(live)
-        return [
-            merged([base[step] for base in was if step in base], item, now.get(step))
-            for step, item in children(target).items()
-        ]
-    earlier = [(_key(item, schema), item) for base in bases for item in base]
-    dropped = {key for key, _ in earlier}
-    foreign = [key for key in present if key not in wanted and key not in dropped]
-    return [
-        merged([item for was, item in earlier if was == key], wanted[key], present.get(key))
-        if key in wanted
-        else present[key]
-        for key in _interleave(list(wanted), foreign, list(present))
-    ]
+    def below(key: _Key) -> list[Base]:
+        return [Base(items[key], succeeded) for items, succeeded in held if key in items]
+
+    retain = "retainKeys" in shape.strategies
+    items = {key: item for key, item in present.items() if not _came_from(below(key), item)}
+    foreign = [key for key in items if key not in wanted]
+    for key, item in wanted.items():
+        if shape.merge_key:
+            item = _merge_maps(below(key), item, present.get(key, {}), shape.item, retain)
+        items[key] = item
+    # The server orders by the live list after new items have taken the slots of deleted ones.
+    order = [key for key in present if key in items] + [key for key in wanted if key not in present]
+    return [items[key] for key in _interleaved(foreign, list(wanted), order[: len(present)])]
 
 
-def _key(item: Any, schema: Schema) -> str:
-    return repr(item.get(schema.merge_key) if isinstance(item, dict) else item)
+def _keyed(items: Any, shape: Shape) -> dict[_Key, Any] | None:
+    """By merge key and occurrence. None if an item has no key."""
+    if not isinstance(items, list):
+        return None
+    seen: Counter[str] = Counter()
+    keyed = {}
+    for item in items:
+        key = item
+        if shape.merge_key:
+            key = item.get(shape.merge_key) if isinstance(item, dict) else None
+        if not isinstance(key, str | int):
+            return None
+        keyed[repr(key), seen[repr(key)]] = item
+        seen[repr(key)] += 1
+    return keyed
 
 
-def _keyed(items: list[Any], schema: Schema) -> dict[str, Any] | None:
-    """None if a key repeats, which no merge by key can express."""
-    keyed = {_key(item, schema): item for item in items}
-    return keyed if len(keyed) == len(items) else None
-
-
-def _interleave(wanted: list[str], foreign: list[str], live: list[str]) -> list[str]:
-    """The target's order, with each foreign item ahead of the first one that it preceded."""
-    position = {key: index for index, key in enumerate(live)}
-    order: list[str] = []
+def _interleaved(foreign: list[_Key], wanted: list[_Key], present: list[_Key]) -> Iterator[_Key]:
+    """The target's order, with others' items staying ahead of what they were ahead of."""
+    position = {key: index for index, key in enumerate(present)}
+    waiting = list(foreign)
     for key in wanted:
-        while foreign and key in position and position[foreign[0]] < position[key]:
-            order.append(foreign[0])
-            foreign = foreign[1:]
-        order.append(key)
-    return order + foreign
+        while waiting and position[waiting[0]] < position.get(key, -1):
+            yield waiting.pop(0)
+        yield key
+    yield from waiting
+
+
+def merge_patch(before: Json, after: Json) -> Json:
+    """The JSON merge patch from one to the other."""
+    patch: Json = {key: None for key in before if key not in after}
+    for key, value in after.items():
+        if key in before and before[key] == value:
+            continue
+        both_maps = isinstance(value, dict) and isinstance(before.get(key), dict)
+        patch[key] = merge_patch(before[key], value) if both_maps else value
+    return patch
+
+
+def patched(live: Any, patch: Any) -> Any:
+    """What a JSON merge patch makes of `live`."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(live) if isinstance(live, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = patched(result.get(key), value)
+    return result
+
+
+def unmergeable(merged: Any, live: Any, shape: Shape, path: Path = ()) -> Iterator[Path]:
+    """The lists whose repeated keys make a strategic merge patch contradict its own order."""
+    if merged == live or not shape.is_known:
+        return
+    if isinstance(merged, dict) and isinstance(live, dict):
+        for key, value in merged.items():
+            yield from unmergeable(value, live.get(key), shape.child(key), (*path, key))
+    elif shape.merge_key and (wanted := _keyed(merged, shape)) and (had := _keyed(live, shape)):
+        order = [name for name, _ in wanted]
+        sent = sorted((key[0] for key in wanted if wanted[key] != had.get(key)), key=order.index)
+        remaining = iter(order)
+        if not all(name in remaining for name in sent):
+            yield path
+        for step, (key, item) in zip(children(merged), wanted.items(), strict=True):
+            yield from unmergeable(item, had.get(key), shape.item, (*path, step))
+
+
+def undeclared(value: Any, shape: Shape, path: Path = ()) -> Iterator[Path]:
+    """The fields that the kind does not have."""
+    if not shape.is_known:
+        return
+    names = shape.field_names
+    for step, child in children(value).items():
+        if not isinstance(step, str):
+            yield from undeclared(child, shape.item, (*path, step))
+        elif names and step not in names:
+            yield (*path, step)
+        else:
+            yield from undeclared(child, shape.child(step), (*path, step))

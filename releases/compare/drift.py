@@ -1,0 +1,159 @@
+"""What the local merge says about a live object, before the server is asked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from releases.compare.inventory import Entry, Past, current_record
+from releases.compare.objects import essence
+from releases.compare.scene import Scene
+from releases.helm.manifest import Document
+from releases.kube.client import KubeError
+from releases.kube.discovery import ApiResource
+from releases.kube.fields import Path, differences, value_at
+from releases.kube.identity import Json
+from releases.kube.managed import owners
+from releases.kube.merge import Base, merge_patch, patched, three_way
+from releases.kube.quantity import same_amount
+from releases.kube.schema import Shape
+
+REPLICAS = ("spec", "replicas")
+_AUTOSCALERS = ApiResource("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers")
+
+
+@dataclass(frozen=True, repr=False)
+class Drift:
+    scene: Scene
+    entry: Entry
+    live: Json
+    desired: Json
+    shape: Shape
+
+    @cached_property
+    def before(self) -> Json:
+        return essence(self.live)
+
+    @cached_property
+    def merged(self) -> Json:
+        return self.merged_with(self.desired)
+
+    def merged_with(self, body: Json) -> Json:
+        scene, history = self.scene, self.entry.history
+        if not scene.is_candidate:
+            bases = [Base(_removable(past.body), past.succeeded) for past in history]
+        else:
+            # A candidate asks what Helm would do, and Helm knows one base only.
+            current = current_record(scene.subject)
+            bases = [Base(_removable(past.body)) for past in history if past.record is current]
+        if scene.is_candidate and not scene.style.server_side and not self.shape.is_known:
+            merged: Json = patched(
+                self.before, merge_patch(bases[0].value if bases else {}, essence(body))
+            )
+        else:
+            merged = three_way(bases, essence(body), self.before, self.shape)
+        return merged
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return list(differences(self.before, self.merged))
+
+    @cached_property
+    def delegated(self) -> dict[Path, str]:
+        """Fields that the chart leaves to a controller or to the server, with who fills each."""
+        if self.scene.is_candidate:
+            return {}
+        found = ((path, self._filler(path)) for path in self.paths)
+        return {path: owner for path, owner in found if owner is not None}
+
+    @cached_property
+    def is_quiet(self) -> bool:
+        """Whether every difference looks like a default, in a field that no revision changed."""
+        if self.scene.is_candidate or not self.entry.history:
+            return False
+        return all(
+            path in self.delegated
+            or (
+                _like_default(value_at(self.before, path), value_at(self.merged, path))
+                and self._is_unchanged(path)
+            )
+            for path in self.paths
+        )
+
+    def without_defaults(self) -> list[Path]:
+        """The differences that are worth showing when the server has not confirmed any."""
+        return [
+            path
+            for path in self.paths
+            if not _like_default(value_at(self.before, path), value_at(self.merged, path))
+            or not self._is_unchanged(path)
+        ]
+
+    @cached_property
+    def origin(self) -> Document | None:
+        """The document of the base that the live object is closest to; the oldest of equals."""
+        history = self.entry.history
+        if all(past.body == history[0].body for past in history):
+            return history[0].document if history else None
+        bases = [Base(_removable(past.body), past.succeeded) for past in history]
+
+        def distance(past: Past) -> int:
+            merged = three_way(bases, _removable(essence(past.body)), self.before, self.shape)
+            return sum(1 for _ in differences(self.before, merged))
+
+        return min(history, key=distance).document
+
+    def _is_unchanged(self, path: Path) -> bool:
+        wanted = value_at(self._essences[0], path)
+        return all(value_at(body, path) == wanted for body in self._essences[1:])
+
+    @cached_property
+    def _essences(self) -> list[Json]:
+        return [essence(body) for body in (self.desired, *(p.body for p in self.entry.history))]
+
+    def _filler(self, path: Path) -> str | None:
+        wanted = value_at(self.merged, path)
+        is_blank = wanted in (None, "") or path[-1] == "caBundle"
+        if not (is_blank or path == REPLICAS) or value_at(self.before, path) is None:
+            return None
+        held = owners(self.live, path)
+        others = [each for each in held if each.get("manager") != self.scene.style.manager]
+        if path == REPLICAS:
+            return self._scaler(others) if wanted is None or self._is_unchanged(path) else None
+        if not self._is_unchanged(path) or not self.entry.history:
+            return None
+        if not others:
+            return None if held else ""
+        manager = str(others[0]["manager"])
+        return None if manager.startswith("kubectl") and path[-1] != "caBundle" else manager
+
+    def _scaler(self, others: list[Json]) -> str | None:
+        for entry in others:
+            by_hand = entry["manager"].startswith("kubectl")
+            if entry.get("subresource") == "scale" and (
+                self.scene.style.server_side or not by_hand
+            ):
+                return str(entry["manager"])
+        identity = self.entry.identity
+        try:
+            for autoscaler in self.scene.client.items(_AUTOSCALERS.collection(identity.namespace)):
+                aim = autoscaler["spec"]["scaleTargetRef"]
+                if (aim["kind"], aim["name"]) == (identity.kind, identity.name):
+                    return f"HorizontalPodAutoscaler {autoscaler['metadata']['name']}"
+        except KubeError as error:
+            if error.status != 403:
+                raise
+        return None
+
+
+def _removable(body: Json) -> Json:
+    """A base as it counts in a merge: as under Helm, a key dropped from `stringData` stays, and
+    so do others' labels where the chart has none left."""
+    metadata = dict(body["metadata"])
+    for part in ("labels", "annotations"):
+        metadata[part] = metadata.get(part) or {}
+    kept = {key: each for key, each in body.items() if key not in ("status", "stringData")}
+    return {**kept, "metadata": metadata}
+
+
+def _like_default(live: Any, wanted: Any) -> bool:
+    return wanted in (None, "", {}) or (live is None and not wanted) or same_amount(live, wanted)

@@ -1,0 +1,27 @@
+"""A verdict before it is masked for display."""
+
+from dataclasses import dataclass, field
+
+from releases.compare.result import Patch, Verdict
+from releases.helm.manifest import Document
+from releases.kube.fields import Path
+from releases.kube.identity import Identity, Json
+
+
+@dataclass(frozen=True, repr=False)
+class Finding:
+    verdict: Verdict
+    reason: str
+    # The object as the target would leave it; None where the target's own document says it all.
+    outcome: Json | None = None
+    immutable: dict[Path, str] = field(default_factory=dict)
+    owners: dict[Path, str] = field(default_factory=dict)
+    patch: Patch | None = None
+    forced_patch: Patch | None = None
+    helm_refusal: str = ""
+    delete_refusal: str = ""
+    recreate_refusal: str = ""
+    owned_by: str = ""
+    after: tuple[Identity, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    origin: Document | None = None

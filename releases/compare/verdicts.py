@@ -1,0 +1,138 @@
+"""Decides which of the nine verdicts one resource gets."""
+
+from dataclasses import replace
+
+from releases.compare.blind import as_if_different, as_if_equal, guesses
+from releases.compare.creating import deletion_refusal, judge_missing
+from releases.compare.drift import Drift
+from releases.compare.existing import Existing
+from releases.compare.finding import Finding
+from releases.compare.inventory import Entry, current_record
+from releases.compare.objects import is_marked
+from releases.compare.ownership import other_owner
+from releases.compare.result import Patch, Verdict
+from releases.compare.scene import Rehearsal, Unchecked
+from releases.compare.secrets import secrets_of
+from releases.compare.services import extra_holders, node_ports, without_ports
+from releases.compare.writes import guarded
+from releases.kube.fields import path_text, restored
+from releases.kube.identity import Json
+
+_WRITABLE = (Verdict.IN_SYNC, Verdict.PATCHABLE)
+
+
+def judge(rehearsal: Rehearsal, entry: Entry) -> Finding | None:
+    """None for a resource of the base alone that is gone, or no longer this release's."""
+    subject, live, desired = rehearsal.scene.subject, rehearsal.live, entry.desired
+    if live is None:
+        return None if desired is None else judge_missing(rehearsal, entry, desired)
+    owned = is_marked(live, subject.name, subject.namespace)
+    if desired is None:
+        return _extra(rehearsal, entry, live) if owned else None
+    if live["metadata"].get("deletionTimestamp"):
+        held = ", ".join(live["metadata"].get("finalizers") or ()) or "its grace period"
+        raise Unchecked(
+            f"It is being deleted, and waits for {held}. Compare again once it is gone."
+        )
+    if rehearsal.scene.blind:
+        found = _blindly(rehearsal, entry, live, desired)
+    else:
+        found = _existing(rehearsal, entry, live, desired)
+    return found if owned else _unowned(rehearsal, entry, live, found)
+
+
+def _drift(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Drift:
+    shape = rehearsal.scene.schemas.shape(rehearsal.writes.api.api_version, entry.identity.kind)
+    return Drift(rehearsal.scene, entry, live, desired, shape)
+
+
+def _existing(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Finding:
+    holders = extra_holders(rehearsal.scene, entry.identity, desired)
+    held = [port for each in holders.values() for port in node_ports(each).values()]
+    drift = _drift(rehearsal, entry, live, without_ports(desired, held))
+    existing = Existing(rehearsal, drift)
+    try:
+        found = existing.judge()
+    except Unchecked as error:
+        found = Finding(Verdict.UNKNOWN, str(error), existing.as_merged())
+    if holders and found.verdict in _WRITABLE:
+        # Rehearsed without the ports, which are not free yet.
+        ports = [path for path, port in node_ports(desired).items() if port in held]
+        names = ", ".join(map(str, holders))
+        write = guarded(rehearsal.writes.update(live, drift.merged_with(desired)), live)
+        outcome = restored(found.outcome, desired, ports)
+        found = replace(
+            found,
+            verdict=Verdict.PATCHABLE,
+            reason=f"It can be changed in place once {names} is pruned.",
+            outcome=outcome,
+            patch=Patch(write, desired, None, outcome),
+            helm_refusal=f"it needs a port that {names} holds, and Helm deletes last",
+        )
+    return replace(found, origin=drift.origin, after=tuple(holders))
+
+
+def _blindly(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Finding:
+    """Judges the candidate as if each secret value differed, so that the answer is the same
+    whether or not it does."""
+    paths = guesses(desired, live, rehearsal.scene.secrets | secrets_of(objects=[live]))
+    if not paths:
+        return _existing(rehearsal, entry, live, desired)
+    found = _existing(rehearsal, entry, live, as_if_different(desired, paths))
+    if found.verdict in _WRITABLE and not found.helm_refusal:
+        found = replace(found, verdict=Verdict.PATCHABLE, reason="It can be written in place.")
+    else:
+        equal = _existing(rehearsal, entry, live, as_if_equal(desired, live, paths))
+        if equal.verdict in _WRITABLE and not equal.helm_refusal:
+            reason = (
+                "It is accepted only if its secret values equal the live ones, which Refloat does "
+                "not tell. `refloat preflight` does, with your own access to the cluster. "
+                f"Otherwise: {found.reason}"
+            )
+            found = Finding(Verdict.UNKNOWN, reason, found.outcome, origin=found.origin)
+        else:
+            found = replace(equal, outcome=restored(equal.outcome, found.outcome, paths))
+    names = ", ".join(map(path_text, paths[:5])) + (" and more" if len(paths) > 5 else "")
+    return replace(
+        found,
+        # These hold made-up values.
+        patch=found.patch and replace(found.patch, write=None),
+        forced_patch=None,
+        unchecked=(
+            *found.unchecked,
+            f"Secret values are not compared with the live ones: {names}.",
+        ),
+    )
+
+
+def _unowned(rehearsal: Rehearsal, entry: Entry, live: Json, adopted: Finding) -> Finding:
+    scene = rehearsal.scene
+    owner = other_owner(scene.client, scene.subject, live)
+    reason = "It exists without this release's ownership marks."
+    if owner:
+        reason = f"It exists and belongs to the release {owner}."
+    # Helm checks the marks only of what is new to the release.
+    current = current_record(scene.subject)
+    is_new = not any(past.record is current for past in entry.history)
+    if adopted.verdict not in (*_WRITABLE, Verdict.CONFLICT):
+        reason += f" Adopting it would not be enough: {adopted.reason}"
+    return replace(
+        adopted,
+        verdict=Verdict.UNOWNED,
+        reason=reason,
+        patch=adopted.forced_patch or adopted.patch,
+        forced_patch=None,
+        owned_by=owner,
+        helm_refusal=reason if is_new or adopted.verdict not in _WRITABLE else adopted.helm_refusal,
+        origin=None,
+    )
+
+
+def _extra(rehearsal: Rehearsal, entry: Entry, live: Json) -> Finding:
+    last = entry.history[-1]
+    return Finding(
+        Verdict.EXTRA,
+        f"It is in revision {last.record.version}, but not in the target.",
+        delete_refusal=deletion_refusal(rehearsal, "Background"),
+        origin=_drift(rehearsal, entry, live, last.body).origin,
+    )

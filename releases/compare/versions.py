@@ -1,0 +1,59 @@
+"""Finds the served version of a kind, and brings an old document to it."""
+
+from typing import Any
+
+from releases.kube.discovery import ApiResource, Discovery
+from releases.kube.fields import value_at, with_value
+from releases.kube.identity import Json, group_of
+
+# No API tells that these are the same objects as before under another group.
+_LEFT_EXTENSIONS = {
+    "DaemonSet": "apps",
+    "Deployment": "apps",
+    "ReplicaSet": "apps",
+    "Ingress": "networking.k8s.io",
+    "NetworkPolicy": "networking.k8s.io",
+    "PodSecurityPolicy": "policy",
+}
+_SELECTOR = ("spec", "selector")
+
+
+def lasting_group(api_version: str, kind: str) -> str:
+    group = group_of(api_version)
+    return _LEFT_EXTENSIONS.get(kind, group) if group == "extensions" else group
+
+
+def served(discovery: Discovery, api_version: str, kind: str) -> ApiResource | None:
+    """The version named if it is served, else the preferred one."""
+    return discovery.find(api_version, kind) or discovery.preferred(
+        lasting_group(api_version, kind), kind
+    )
+
+
+def converted(body: Json, api_version: str) -> Json:
+    if body["apiVersion"] == api_version:
+        return body
+    body = {**body, "apiVersion": api_version}
+    labels = value_at(body, ("spec", "template", "metadata", "labels"))
+    if api_version == "apps/v1" and labels and not value_at(body, _SELECTOR):
+        # The beta versions defaulted it so.
+        body = with_value(body, _SELECTOR, {"matchLabels": labels})
+    if (api_version, body["kind"]) == ("networking.k8s.io/v1", "Ingress"):
+        spec = _modern_ingress(body.get("spec"))
+        if isinstance(spec, dict) and "backend" in spec:
+            spec["defaultBackend"] = spec.pop("backend")
+        body["spec"] = spec
+    return body
+
+
+def _modern_ingress(node: Any, key: str = "") -> Any:
+    if isinstance(node, list):
+        return [_modern_ingress(each, key) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if "serviceName" in node:
+        port = node.get("servicePort")
+        form = "name" if isinstance(port, str) else "number"
+        return {"service": {"name": node["serviceName"], "port": {form: port}}}
+    default = {"pathType": "ImplementationSpecific"} if key == "paths" else {}
+    return default | {name: _modern_ingress(each, name) for name, each in node.items()}
