@@ -133,7 +133,7 @@ def _progress(caller: Caller, plan: Plan) -> Context:
         "impacts": [Impact(icon, label, plan.impact.get(key, [])) for key, icon, label in _IMPACTS],
         "steps": steps,
         "done": sum(step.state == StepState.SUCCEEDED for step in steps),
-        "current": next((step for step in steps if step.state == StepState.RUNNING), None),
+        "current": next((step for step in reversed(steps) if step.started_at), None),
         "no_return": next((step for step in steps if step.irreversible), None),
         "approvals": list(plan.approvals.all()),
         "comments": list(plan.comments.all()),

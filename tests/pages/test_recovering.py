@@ -12,6 +12,11 @@ from tests.support.browser import PHONE, firefox
 
 pytestmark = pytest.mark.browser
 
+SUBMIT = """
+const [form] = arguments;
+return fetch(form.action, {method: "POST", body: new FormData(form)}).then((it) => it.text());
+"""
+
 
 def frozen(mode):
     return config_map("settings", mode=mode) | {"immutable": True}
@@ -70,7 +75,7 @@ def test_one_person_proposes_and_another_approves_from_a_phone(browser, account,
     browser.follow("Approve and run")
     browser.see("Recovered: revision 3 is deployed.")
 
-    assert browser.all("#backups button", "Download")
+    assert "kind: Deployment" in browser.run(SUBMIT, browser.find("#backups form", "Download"))
     assert app3.statuses() == ["superseded", "failed", "deployed"]
     assert app3.ready_endpoints("web")
 

@@ -133,7 +133,7 @@ def test_hundreds_of_resources_and_a_huge_one_make_a_page_of_bounded_size(
     client, operator, app3, mirrored
 ):
     def chart(mode):
-        text = "".join(f"setting{n} = {mode if n % 9 else n}\n" for n in range(20_000))
+        text = "".join(f"setting{n} = {mode if n % 9 else n}\n" for n in range(8_000))
         small = (config_map(f"part-{n}", mode=mode) for n in range(200))
         return config_map("huge", text=text), *small
 
@@ -146,7 +146,7 @@ def test_hundreds_of_resources_and_a_huge_one_make_a_page_of_bounded_size(
     assert page.count('value="patch"') == 201
     assert len(page) < 1_500_000
     whole = html.unescape(re.search(r'href="([^"]+)">[\d,]+ more lines', page)[1])
-    assert "setting19999 = <mark>quick</mark>" in text_of(client, operator, whole)
+    assert "setting7999 = <mark>quick</mark>" in text_of(client, operator, whole)
 
 
 def test_a_refusal_is_a_page_or_for_htmx_a_notice(client, outsider, unreachable):

@@ -4,7 +4,7 @@ Built here and not in a template, which is too slow for twenty thousand lines.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import groupby
 
@@ -66,6 +66,12 @@ def _note(flag: Flag) -> str:
 def _rows(rows: Sequence[Row]) -> str:
     if not rows[0].changed:
         return f'<div class="lines">{"".join(_equal_lines(rows))}</div>'
+    # Side by side, lines pair up by their place in a run, so a line with no partner starts one.
+    runs = groupby(rows, lambda row: (bool(row.old), bool(row.new)))
+    return "".join(_changed_lines(run) for _, run in runs)
+
+
+def _changed_lines(rows: Iterable[Row]) -> str:
     removed, added = [], []
     for row in rows:
         before, after = _marked(row.old.text if row.old else "", row.new.text if row.new else "")
