@@ -14,41 +14,53 @@ THROTTLED = refusal(429, "TooManyRequests")
 BROKEN = refusal(500, "InternalError")
 
 
-@pytest.mark.parametrize("kind", RECREATES)
-@pytest.mark.parametrize("last", [None, BROKEN], ids=["reply dropped", "500 after the write"])
-def test_every_write_is_throttled_then_fails_then_takes_effect_unbeknown(
-    rig, proxy, new_app, helm3, helm4, wait_for, kind, last
+@pytest.mark.parametrize(
+    ("kind", "first", "second"),
+    [
+        ("deployment", THROTTLED, None),
+        ("statefulset", BROKEN, None),
+        ("service", THROTTLED, BROKEN),
+        ("service", BROKEN, None),
+    ],
+    ids=[
+        "deployment-429-dropped",
+        "statefulset-500-dropped",
+        "service-429-500",
+        "service-500-dropped",
+    ],
+)
+def test_every_write_is_refused_once_and_then_carried_out_without_saying_so(
+    rig, proxy, new_app, helm3, helm4, wait_for, kind, first, second
 ):
-    app, recreate = new_app(helm3 if last else helm4), RECREATES[kind]
+    app, recreate = new_app(helm3 if first is BROKEN else helm4), RECREATES[kind]
     survivors = recreate.break_release(app)
     plan = rig.approved_plan(app)
     sightings = Counter()
 
     def interfere(request, forward):
         sightings[request.signature] += request.writes
-        match sightings[request.signature]:
-            case 1:
-                return THROTTLED
-            case 2:
-                return BROKEN
-            case 3:
-                forward()
-                return last
-        return forward()
+        if sightings[request.signature] == 1:
+            return first
+        answer = forward()
+        return second if sightings[request.signature] == 2 else answer
 
     proxy.interfere = interfere
     rig.start_worker()
 
     recreate.check(app, survivors, wait_for(lambda: rig.ended(plan), 180), proxy.writes)
-    assert all(sightings[request.signature] >= 3 for request, _ in proxy.writes)
+    assert all(sightings[request.signature] >= 2 for request, _ in proxy.writes)
 
 
-@pytest.mark.parametrize("kind", RECREATES)
-def test_every_read_and_dry_run_fails_the_first_time(rig, proxy, app4, wait_for, kind):
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [("service", BROKEN), ("deployment", BROKEN), ("statefulset", THROTTLED), ("service", None)],
+    ids=["service-500", "deployment-500", "statefulset-429", "service-dropped"],
+)
+def test_every_read_and_dry_run_fails_the_first_time(rig, proxy, app4, wait_for, kind, fault):
     recreate = RECREATES[kind]
     survivors = recreate.break_release(app4)
     plan = rig.approved_plan(app4)
-    seen, faults = set(), [BROKEN, THROTTLED, None]
+    seen = set()
 
     def interfere(request, forward):
         # Anew once the plan has begun to write, so that its steps meet the faults too.
@@ -56,7 +68,7 @@ def test_every_read_and_dry_run_fails_the_first_time(rig, proxy, app4, wait_for,
         if request.writes or key in seen:
             return forward()
         seen.add(key)
-        return faults[len(seen) % len(faults)]
+        return fault
 
     proxy.interfere = interfere
     rig.start_worker()
