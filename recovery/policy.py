@@ -4,7 +4,7 @@ from django.db import transaction
 
 from access.caller import Caller
 from access.patterns import EVERYTHING
-from access.refusals import BadInput, Conflict
+from access.refusals import BadInput, Conflict, Forbidden
 from access.roles import Role
 from audit.trail import record
 from recovery.models import Freeze, Policy
@@ -19,6 +19,7 @@ def policy_for(cluster: str) -> Policy:
 
 def set_policy(*, caller: Caller, cluster: str, approvals: int, break_glass: bool) -> Policy:
     caller.require(Role.ADMIN, cluster, None)
+    _require_person(caller)
     if not 1 <= approvals <= MAX_APPROVALS:
         raise BadInput(f"A plan needs between 1 and {MAX_APPROVALS} approvals.")
     values = {"approvals": approvals, "break_glass": break_glass}
@@ -48,8 +49,14 @@ def freeze(*, caller: Caller, reason: str) -> Freeze:
 
 def thaw(*, caller: Caller, reason: str = "") -> None:
     caller.require(Role.ADMIN, EVERYTHING, None)
+    _require_person(caller)
     reason = optional_text(reason)
     with transaction.atomic():
         if not Freeze.objects.all().delete()[0]:
             raise Conflict("Executions are not frozen.")
         record(actor=caller.actor, action="executions.thawed", detail={"reason": reason})
+
+
+def _require_person(caller: Caller) -> None:
+    if not caller.is_person:
+        raise Forbidden("A bot may freeze, but it changes a policy or thaws only for a person.")

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from audit import keyring
 from audit.fields import SealedField
-from releases.helm.history import Attempt
+from releases.helm.history import Attempt, to_finish
 from releases.helm.record import Record, UnreadableRecord, unpack
 from releases.helm.storage import Storage
 from releases.kube.client import KubeClient
@@ -172,6 +172,10 @@ class Release(models.Model):
     @property
     def is_troubled(self) -> bool:
         return self.health in TROUBLED
+
+    def revision_to_finish(self) -> int | None:
+        attempts = [each.attempt for each in self.history()]
+        return to_finish(attempts, looping=self.health == Health.LOOPING)
 
     def history(self) -> "models.QuerySet[Revision]":
         """Ascending, deleted revisions included. Each payload is loaded on first use."""

@@ -84,9 +84,8 @@ class ClusterPolicy(Endpoint):
 class FreezeEndpoint(Endpoint):
     def show(self) -> Response:
         freeze = policy.current_freeze()
-        return self.answer(
-            FreezeState, {"frozen": bool(freeze), **(vars(freeze) if freeze else {})}
-        )
+        told = vars(freeze) if freeze and self.caller.may_anywhere(Role.VIEWER) else {}
+        return self.answer(FreezeState, {"frozen": bool(freeze), **told})
 
 
 class Freeze(FreezeEndpoint):

@@ -95,6 +95,9 @@ class Cause(Output):
 
 class Findings(Output):
     revisions = Revision(many=True)
+    revision_to_finish = serializers.IntegerField(
+        allow_null=True, help_text="The newest upgrade that did not work, rollbacks aside."
+    )
     causes = Cause(many=True)
     headline = serializers.CharField()
     outages = strings()
@@ -155,6 +158,7 @@ class OneRelease(Endpoint):
         diagnosis, live = self._diagnose(release)
         known = {"revisions": release.history(), "synced_at": release.cluster.synced_at}
         findings = {**vars(diagnosis), **known, "live": live}
+        findings["revision_to_finish"] = release.revision_to_finish()
         shown = self.answer(Release, release).data
         lines = release_lines(release, diagnosis.causes, diagnosis.outages)
         shown["markdown"] = markdown(release_title(release), lines, shown["url"])

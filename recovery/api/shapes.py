@@ -21,7 +21,9 @@ class Input(serializers.Serializer[Any]):
             raise serializers.ValidationError(
                 dict.fromkeys(unknown, f"Unknown here; the known names are: {known}.")
             )
-        return super().to_internal_value(data)
+        # Go's nil map and jq's missing key both arrive as null.
+        absent = [name for name in data if data[name] is None and not self.fields[name].required]
+        return super().to_internal_value({name: data[name] for name in data if name not in absent})
 
     @classmethod
     def read(cls, data: dict[str, Any]) -> dict[str, Any]:

@@ -122,9 +122,10 @@ def _show_release(caller: Caller, release: Release) -> Message:
 
 
 def _propose(caller: Caller, release: Release, back: bool, reason: str) -> Message:
-    if back and release.last_good_revision is None:
-        raise BadInput("This release has no good revision to go back to.")
-    target = release.last_good_revision if back else None
+    target = release.last_good_revision if back else release.revision_to_finish()
+    if target is None:
+        lacking = "good revision to go back to" if back else "failed upgrade to finish"
+        raise BadInput(f"This release has no {lacking}.")
     return plan_message(propose_plan(caller=caller, ref=release.ref, target=target, reason=reason))
 
 

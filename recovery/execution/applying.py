@@ -17,7 +17,7 @@ from recovery.planning.offering import keep_reason, patch_refusal
 from recovery.steps import Operation
 from releases.compare.result import Resource, Verdict
 from releases.kube.client import KubeError, Write
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
 from releases.kube.readiness import assess
 
 
@@ -30,15 +30,14 @@ def patch(work: Work) -> str:
             break
     else:
         raise StepFailed(f"{work.identity} keeps changing, so it could not be patched.")
-    comparer = work.run.comparer
-    _settle(work, lambda live: comparer.next_ownership_write(work.identity, live))
+    settle_ownership(work, work.approved_object)
     return "Patched."
 
 
 def adopt(work: Work) -> str:
     if owner := rehearsed(work).owned_by:
         raise StepFailed(f"{work.identity} now belongs to the release {owner}.")
-    _settle(work, lambda live: work.run.comparer.next_adoption_write(work.identity, live))
+    _settle(work, work.approved_object, work.run.comparer.next_adoption_write)
     return "Adopted."
 
 
@@ -53,6 +52,7 @@ def create(work: Work) -> str:
             raise StepFailed(f"Something else created {work.identity} while the plan ran.")
     if (refusal := work.noted("refusal")) is not None:
         raise StepFailed(" ".join([refusal, *_put_back_displaced(work)]))
+    settle_ownership(work, work.live)
     if kinds.kind_of(work.identity) == kinds.DEFINITION:
         work.wait(lambda: assess(work.live() or work["desired"]).reason)
         work.run.forget_discovery()
@@ -93,9 +93,18 @@ def _approved_write(work: Work, resource: Resource) -> Write | None:
     return chosen.write
 
 
-def _settle(work: Work, next_write: Callable[[Json], Write | None]) -> None:
+def settle_ownership(work: Work, read: Callable[[], Json | None]) -> None:
+    """After a write that was no server-side apply, leaves the fields as one would have."""
+    _settle(work, read, work.run.comparer.next_ownership_write)
+
+
+def _settle(
+    work: Work,
+    read: Callable[[], Json | None],
+    next_write: Callable[[Identity, Json], Write | None],
+) -> None:
     for _ in ticks(RETRY_SECONDS):
-        if (write := next_write(work.approved_object())) is None:
+        if (live := read()) is None or (write := next_write(work.identity, live)) is None:
             return
         work.run.must(write, tolerating=(409,))
     raise StepFailed(f"The fields of {work.identity} could not be handed to Helm.")

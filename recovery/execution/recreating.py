@@ -7,7 +7,7 @@ from django.utils import timezone
 from recovery import kinds
 from recovery.backups import backed_up
 from recovery.execution import handover
-from recovery.execution.applying import rehearsed
+from recovery.execution.applying import rehearsed, settle_ownership
 from recovery.execution.deleting import (
     back_up_and_delete,
     create_when_freed,
@@ -57,6 +57,7 @@ def recreate(work: Work) -> str:
         raise StepFailed(
             f"The new {work.identity} could not be created. {outcome} Cause: {refusal}"
         )
+    settle_ownership(work, work.live)
     _share_foreign_fields(work, new)
     _restore_endpoints(work)
     return "Recreated."

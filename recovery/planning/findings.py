@@ -55,7 +55,7 @@ def examine_release(caller: Caller, release: Release, target: int | None) -> Fin
     operation = _operation(release, revision)
     # Helm's rollback copies the phases of the revision that it goes back to.
     resuming = not revision.succeeded and not is_rollback(revision.description)
-    hooks = schedule(site, operation, resuming=resuming)
+    hooks = schedule(site, operation, resuming=resuming, retries=_retries(release, revision))
     survey = Survey(
         comparison=site.comparison,
         target=revision.number,
@@ -124,6 +124,16 @@ def _operation(release: Release, target: Revision) -> str:
         if author:
             return author.operation
     return "install" if target.number == 1 or target.status == "pending-install" else "upgrade"
+
+
+def _retries(release: Release, target: Revision) -> set[int]:
+    """The revisions that plans wrote toward this one, or toward one of those."""
+    lineage = {target.number}
+    since = _plans(release).filter(created_at__gte=target.deployed_at).order_by("pk")
+    for aim, written in since.values_list("target", "revision"):
+        if aim in lineage and written:
+            lineage.add(written)
+    return lineage - {target.number}
 
 
 def _plans(release: Release) -> QuerySet[Plan]:

@@ -1,7 +1,7 @@
 """Which of a target's hooks are still to run, and which leftovers are in their way."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -66,13 +66,15 @@ class Schedule:
     done: tuple[int, ...] = ()
 
 
-def schedule(site: Site, operation: str, *, resuming: bool) -> Schedule:
-    """`resuming`: the phases in the target's record are those of the attempt to be finished."""
+def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[int]) -> Schedule:
+    """`resuming`: the phases in the target's record are those of the attempt to be finished.
+    `retries`: the revisions of failed plans that tried to finish it, and may have got further."""
     comparison = site.comparison
     target = comparison.subject.target
     assert target is not None
     finder = _Finder(site)
-    done = done_hooks(comparison, operation) if resuming else set()
+    attempts = [target, *(each for each in comparison.subject.base if each.version in retries)]
+    done = {it for each in attempts if resuming for it in _done_hooks(comparison, each, operation)}
     pre, post = (
         tuple(
             found
@@ -99,18 +101,16 @@ def in_order(record: Record, event: str) -> list[tuple[int, Hook]]:
     return sorted(hooks, key=lambda each: (each[1].weight, each[1].name))
 
 
-def done_hooks(comparison: Comparison, operation: str) -> set[tuple[str, int]]:
+def _done_hooks(comparison: Comparison, attempt: Record, operation: str) -> set[tuple[str, int]]:
     """By event and position. A hook has one phase whatever the event, so order is evidence too."""
-    target = comparison.subject.target
-    assert target is not None
     pre_event, post_event = f"pre-{operation}", f"post-{operation}"
-    pre, post = in_order(target, pre_event), in_order(target, post_event)
+    pre, post = in_order(attempt, pre_event), in_order(attempt, post_event)
     started = [
         at for at, (_, hook) in enumerate(post) if hook.phase and pre_event not in hook.events
     ]
     got_past_pre = (
         bool(started)
-        or re.search(rf"\b{post_event}\b", target.description) is not None
+        or re.search(rf"\b{post_event}\b", attempt.description) is not None
         or (all(hook.phase != "Failed" for _, hook in pre) and _was_applied(comparison))
     )
     done = {(pre_event, index) for index, hook in pre if got_past_pre or hook.phase == "Succeeded"}

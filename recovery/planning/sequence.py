@@ -128,7 +128,6 @@ class _Sequence:
             uid=_uid(resource),
             take_fields=takes,
             kept=list(patch.kept),
-            applied=patch.applied,
         )
         return [step]
 

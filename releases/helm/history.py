@@ -88,6 +88,19 @@ def last_good(attempts: Iterable[Attempt]) -> int | None:
     return max((it for it in good if it > floor and (top is None or it <= top)), default=None)
 
 
+def to_finish(attempts: Sequence[Attempt], *, looping: bool) -> int | None:
+    """The newest upgrade that did not work. Rollbacks after it only hold the old manifest."""
+    unfinished = []
+    for attempt in reversed(attempts):
+        if attempt.succeeded and not (looping and is_rollback(attempt.description)):
+            break
+        if not attempt.succeeded and attempt.readable and not attempt.deleted:
+            unfinished.append(attempt)
+    by_helm = (each for each in unfinished if not is_recovery(each.description))
+    upgrades = [each for each in by_helm if not is_rollback(each.description)]
+    return next((each.number for each in upgrades or unfinished), None)
+
+
 def loop_ends_at(attempts: Iterable[Attempt]) -> datetime | None:
     """When the loop that these attempts (oldest first) end in decays, or None if there is none."""
     failures: list[Attempt] = []

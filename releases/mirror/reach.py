@@ -37,7 +37,8 @@ def find_reach(cluster: Cluster, client: KubeClient) -> Reach:
         "`refloat cluster add --namespace NS`."
     )
     if not allowed:
-        where = _some(cluster.namespaces) if cluster.namespaces else "any namespace it knows of"
+        # Names none: everyone with a grant on the cluster reads this.
+        where = f"any namespace {'that it was given' if cluster.namespaces else 'it knows of'}"
         raise ConfigError(f"Refloat may not list {kinds} in {where}. {remedy}", 403)
     if not cluster.namespaces:
         seen = f"Refloat may not list {kinds} cluster-wide, and sees only {_some(allowed)}."

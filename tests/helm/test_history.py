@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from releases.helm.history import Attempt, assess, has_succeeded, last_good
+from releases.helm.history import Attempt, assess, has_succeeded, last_good, to_finish
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
@@ -127,3 +127,20 @@ def test_a_pruned_revision_can_be_the_last_good_one_but_not_one_whose_number_is_
     assert last_good([replace(first, deleted=True), second]) == 1
     assert last_good([first, second, replace(third, deleted=True)]) == 1
     assert last_good([second]) is None
+
+
+@pytest.mark.parametrize(
+    ("steps", "looping", "expected"),
+    [
+        ("ok", False, None),
+        ("ok fail", False, 2),
+        ("ok fail backfail", False, 2),
+        ("ok fail planfail", False, 2),
+        ("ok fail back", False, None),
+        ("ok fail back fail back", True, 4),
+        ("ok backfail", False, 2),
+        ("ok fail garbage", False, 2),
+    ],
+)
+def test_the_revision_to_finish_is_the_upgrade_and_not_its_rollback(steps, looping, expected):
+    assert to_finish(history(steps), looping=looping) == expected

@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
+from access.models import Bot
 from access.refusals import BadInput, Conflict, Forbidden, NotFound
 from audit.models import Entry
 from recovery import deciding
@@ -15,7 +16,7 @@ from recovery.execution.endings import LeaseLost
 from recovery.execution.lease import Lease
 from recovery.lifecycle import TRANSITIONS, transition
 from recovery.models import OPEN, Plan, State
-from recovery.policy import freeze, set_policy
+from recovery.policy import freeze, set_policy, thaw
 from recovery.queries import awaiting_approval, find_plan
 
 
@@ -113,6 +114,18 @@ def test_break_glass_needs_an_admin_a_reason_and_the_policys_leave(new_plan, adm
     assert approve(admin, plan, break_glass=True, reason="alone").state == "queued"
     detail = Entry.objects.get(action="plan.approved").detail
     assert (detail["break_glass"], detail["reason"]) == (True, "alone")
+
+
+def test_a_bot_alone_may_freeze_but_loosens_nothing(new_caller):
+    bot = new_caller("chat-bot", "admin")
+    Bot.objects.create(user=bot.user)
+
+    freeze(caller=bot, reason="an incident")
+
+    with pytest.raises(Forbidden, match="only for a person"):
+        thaw(caller=bot)
+    with pytest.raises(Forbidden, match="only for a person"):
+        set_policy(caller=bot, cluster="prod", approvals=1, break_glass=True)
 
 
 def test_a_plan_that_writes_bindings_needs_an_admin(new_plan, approver, admin):

@@ -125,3 +125,12 @@ def test_a_hook_that_removes_itself_at_once_is_seen_to_have_completed(release):
     release.recover()
 
     assert phases(release.app) == {"brief": "Succeeded"}
+
+
+def test_a_hook_that_a_failed_plan_got_through_is_not_run_by_the_next(release):
+    hooks = [hook("a-migrate", "1", "post-upgrade"), hook("b-check", "fail", "post-upgrade")]
+    release.breaks(BLOCKER[:1], [BLOCKER[1], *hooks])
+
+    assert release.attempt(2).state == "failed"
+
+    assert hooks_due(release, 2) == hooks_due(release, 3) == [("post-upgrade", "b-check")]
