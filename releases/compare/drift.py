@@ -122,7 +122,7 @@ class Drift:
         if not self._is_unchanged(path) or not self.entry.history:
             return None
         if not others:
-            return None if held else ""
+            return ""
         manager = str(others[0]["manager"])
         return None if manager.startswith("kubectl") and path[-1] != "caBundle" else manager
 

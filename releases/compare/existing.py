@@ -69,7 +69,7 @@ class Existing:
             attempt = self._in_place.without(list(drift.delegated))
         except Unchecked:
             return True
-        return not attempt.reply.ok or not self._changes(attempt)
+        return not attempt.reply.ok or set(self._changes(attempt)) <= drift.delegated.keys()
 
     def _in_sync(self, helm_refusal: str = "") -> Finding:
         left = [f"{path_text(p)} is set by {by}" for p, by in self._drift.delegated.items() if by]

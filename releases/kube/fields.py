@@ -96,7 +96,7 @@ def with_value(node: Any, path: Path, value: Any) -> Any:
             del fields[step]
         return fields
     items = list(node) if isinstance(node, list) else []
-    steps = list(range(len(items))) if isinstance(step, int) else item_steps(items)
+    steps: list[Step] = list(range(len(items))) if isinstance(step, int) else item_steps(items)
     index = steps.index(step) if step in steps else len(items)
     items[index : index + 1] = [] if child is None else [child]
     return items

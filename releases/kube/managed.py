@@ -12,7 +12,7 @@ FieldSet = frozenset[tuple[str, ...]]
 
 
 def entries_of(live: Json) -> list[Json]:
-    return list(live["metadata"].get("managedFields") or ())
+    return [{"manager": "", **each} for each in live["metadata"].get("managedFields") or ()]
 
 
 def members(entry: Json) -> FieldSet:

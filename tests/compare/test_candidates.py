@@ -98,3 +98,24 @@ def test_preflight_needs_no_data_folder_and_exits_by_the_outcome(app4, tmp_path)
     assert "spec.selector" in json.loads(blocked.stdout)["blockers"][0]
     assert "Document 1, line" in malformed.stderr
     assert not (tmp_path / "data").exists()
+
+
+def test_adoption_changes_no_value_and_lets_the_upgrade_through(app, comparer, kube, wait_for):
+    app.chart("1.0.0", config_map("first", a="1"))
+    app.deploy()
+    (made,) = app.create(config_map("cache", mode="by-hand", own="kept"))
+    app.chart("2.0.0", config_map("cache", mode="from-the-chart"))
+    comparing = comparer(app, candidate=True)
+    identity = comparing.compare().resources[0].identity
+
+    def adopted():
+        write = comparing.next_adoption_write(identity, app.get("configmap", "cache"))
+        assert write is None or kube.send(write).ok
+        return write is None
+
+    wait_for(adopted, timeout=10)
+
+    assert app.get("configmap", "cache")["data"] == made["data"]
+    assert comparing.compare().ok
+    app.deploy()
+    assert app.get("configmap", "cache")["data"] == {"mode": "from-the-chart", "own": "kept"}

@@ -1,3 +1,7 @@
+import random
+import threading
+from dataclasses import replace
+
 import pytest
 
 from refloat.sandbox.cases import CASES
@@ -6,10 +10,14 @@ from refloat.sandbox.objects import (
     config_map,
     deployment,
     named,
+    secret,
     service,
     stateful_set,
 )
+from releases.compare.comparer import Comparer
+from releases.helm.manifest import Document
 from releases.kube.config import connect
+from releases.kube.fields import leaves, with_value
 
 
 def flagged(resource):
@@ -138,3 +146,61 @@ def test_what_may_not_be_rehearsed_or_seen_is_unknown(app3, compare, tmp_path):
     assert "permission to patch deployments.apps" in unrehearsed.reason
     assert "spec.selector.matchLabels.name" in {each.path for each in unrehearsed.changes}
     assert (unseen.hidden, unseen.live, unseen.target_text, unseen.changes) == (True, None, "", ())
+
+
+def test_a_racing_status_update_changes_no_verdict(app4, comparer):
+    app4.chart("1.0.0", service("web"))
+    app4.deploy()
+    app4.chart("2.0.0", service("web", 81))
+    comparing, stop = comparer(app4, candidate=True), threading.Event()
+
+    def report():
+        while not stop.wait(0.005):
+            condition = {"type": "Seen", "status": "True", "message": str(random.random())}
+            status = {"status": {"conditions": [condition]}}
+            app4.api.request("PATCH", app4.path("service", "web") + "/status", status)
+
+    reporter = threading.Thread(target=report)
+    reporter.start()
+    try:
+        verdicts = {comparing.compare().resources[0].verdict for _ in range(10)}
+    finally:
+        stop.set()
+        reporter.join()
+    assert verdicts == {"patchable"}
+
+
+def test_a_mangled_document_gets_a_verdict_and_leaks_nothing(app, comparer, kube):
+    env = [{"name": "KEY", "value": "canary-in-env"}]
+    template = {"metadata": {"name": "data"}, "spec": claim_spec("1Gi")}
+    objects = [
+        secret("login", password="canary-in-secret"),
+        service("web", type="NodePort"),
+        stateful_set("db", replicas=0, container={"env": env}, volumeClaimTemplates=[template]),
+    ]
+    app.chart("1.0.0", *objects)
+    app.deploy()
+    subject, rng = comparer(app).subject, random.Random(app.helm.major)
+
+    def mangled(obj):
+        path = rng.choice([it for it in leaves(obj) if it[0] in ("spec", "stringData")])
+        junk = rng.choice([None, 7, "text", [], [None], [[1]], {}, {"a": {"b": 1}}, True])
+        return Document(with_value(obj, path[: rng.randint(1, len(path))], junk))
+
+    for _ in range(20):
+        documents, target = tuple(map(mangled, objects)), rng.choice([None, subject.target])
+        comparison = Comparer(kube, replace(subject, documents=documents, target=target)).compare()
+        assert len(comparison.resources) == 3
+        assert "canary" not in repr(comparison)
+
+
+def test_a_blank_cluster_ip_keeps_the_live_address_on_an_old_server(old_app, compare):
+    CASES["service-empty-cluster-ip"](old_app)
+    address = old_app.get("service", "web")["spec"]["clusterIP"]
+
+    resource = compare(old_app)["Service web"]
+
+    assert list(flagged(resource)) == ["spec.clusterIP"]
+    patched = resource.patch.result["spec"]
+    assert (patched["clusterIP"], patched["ports"][0]["port"]) == (address, 8080)
+    assert compare(old_app, 1)["Service web"].verdict == "in_sync"
