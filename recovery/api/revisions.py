@@ -10,8 +10,8 @@ from access.refusals import BadInput, NotFound
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.releases import Revision, ref_of
 from recovery.api.shapes import Input, Output, Reason, revision_number, strings
-from recovery.pages.documents import Edited, edits_between, hooks_of, manifest_of
 from releases import models
+from releases.documents import Edited, edits_between, hooks_of, manifest_of
 from releases.mirror.queries import find_release
 from releases.observe import reveal_values
 

@@ -11,10 +11,10 @@ from access.roles import Role
 from recovery.pages.choices import ROWS_A_PAGE, ROWS_A_RESOURCE, layout_of
 from recovery.pages.diff.blocks import diff_texts
 from recovery.pages.diff.markup import render_diff
-from recovery.pages.documents import Shown, edits_between, hooks_of, manifest_of
 from recovery.pages.responses import Context, page_of, respond, revision_in
 from recovery.pages.timeline import mark_of
 from recovery.queries import visible_plans
+from releases.documents import Shown, edits_between, hooks_of, manifest_of
 from releases.helm.manifest import dump_yaml
 from releases.mirror.queries import find_release
 from releases.models import Release

@@ -184,7 +184,8 @@ def test_a_loop_is_obvious_and_says_why_there_is_no_way_forward(browser, account
     loop = browser.find(".stretch.loop", "Loop: 6 failed attempts")
     assert loop.text.count("Upgrade") == loop.text.count("Rollback") == 3
     assert "would be refused too" in browser.find(".withheld", "Patch is not offered").text
-    assert browser.find("#dead-end a").text == "go back to revision 1"
+    assert browser.find("#dead-end a").text == "Go back to revision 1"
+    assert "Cannot fully work" in browser.find("#go-forward").text
     browser.see("Proposing a plan takes the operator role")
     assert browser.violations() == []
     browser.resize(PHONE)
