@@ -6,14 +6,20 @@ import json
 import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.http import StreamingHttpResponse
+from django.utils import timezone
 
 from access.caller import Caller
+from access.refusals import BadInput
 from access.roles import Role
 from audit.chain import contents
 from audit.models import Entry, Reach
+from audit.trail import record
 
+MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 CSV_COLUMNS = ("id", "at", "actor", "via", "address", "action", "release", "plan", "detail")
 
 
@@ -58,6 +64,21 @@ def filter_entries(
     if until:
         entries = entries.filter(at__lte=_moment(until, time.max))
     return entries
+
+
+def export_trail(*, caller: Caller, format: str, **filters: Any) -> StreamingHttpResponse:
+    """A download of what the caller may see, by `filter_entries`. Itself on the record."""
+    if format not in MEDIA_TYPES:
+        raise BadInput(f"The format must be one of: {', '.join(MEDIA_TYPES)}.")
+    filters = {name: value for name, value in filters.items() if value}
+    entries = filter_entries(visible_entries(caller), **filters)
+    record(actor=caller.actor, action="audit.exported", detail={"format": format, **filters})
+    name = f"refloat-audit-{timezone.now():%Y%m%d-%H%M%S}.{format}"
+    return StreamingHttpResponse(
+        export_csv(entries) if format == "csv" else export_json_lines(entries),
+        content_type=f"{MEDIA_TYPES[format]}; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
 
 
 def export_json_lines(entries: QuerySet[Entry]) -> Iterator[str]:

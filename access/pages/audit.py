@@ -3,22 +3,15 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_GET, require_safe
 
 from access.caller import caller_of
 from access.pages.forms import AuditFilter
-from access.refusals import BadInput
-from access.trail import export_csv, export_json_lines, filter_entries, visible_entries
+from access.trail import export_trail, filter_entries, visible_entries
 from audit.models import Entry
-from audit.trail import record
 
 PAGE_SIZE = 50
 _SUBJECTS = ("plan", "release", "cluster", "grant", "group", "token", "user", "identity", "key")
-_FORMATS = {
-    "jsonl": (export_json_lines, "application/jsonl; charset=utf-8"),
-    "csv": (export_csv, "text/csv; charset=utf-8"),
-}
 
 
 @require_safe
@@ -42,19 +35,10 @@ def entries(request: HttpRequest) -> HttpResponse:
 
 @require_GET
 def export(request: HttpRequest) -> StreamingHttpResponse:
-    caller, extension = caller_of(request), request.GET.get("format", "jsonl")
-    if extension not in _FORMATS:
-        raise BadInput(f"The format must be one of: {', '.join(_FORMATS)}.")
-    given = AuditFilter(request.GET).require_valid()
-    filters = {name: value for name, value in given.items() if value and name != "before"}
-    record(actor=caller.actor, action="audit.exported", detail={"format": extension, **filters})
-    lines, content_type = _FORMATS[extension]
-    name = f"refloat-audit-{timezone.now():%Y%m%d-%H%M%S}.{extension}"
-    return StreamingHttpResponse(
-        lines(filter_entries(visible_entries(caller), **filters)),
-        content_type=content_type,
-        headers={"Content-Disposition": f'attachment; filename="{name}"'},
-    )
+    filters = AuditFilter(request.GET).require_valid()
+    del filters["before"]
+    format = request.GET.get("format", "jsonl")
+    return export_trail(caller=caller_of(request), format=format, **filters)
 
 
 def _row(entry: Entry) -> dict[str, Any]:

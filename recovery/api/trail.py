@@ -2,20 +2,16 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from access.trail import export_csv, export_json_lines, filter_entries, visible_entries
+from access.trail import MEDIA_TYPES, export_trail, filter_entries, visible_entries
 from audit.models import Entry
-from audit.trail import record
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.paging import Paged, newest_first, page_of
 from recovery.api.shapes import Choice, Input, Output
-
-EXPORTS = {"jsonl": (export_json_lines, "application/jsonl"), "csv": (export_csv, "text/csv")}
 
 
 class EntryFilter(Input):
@@ -39,7 +35,7 @@ class EntryQuery(EntryFilter, Paged):
 
 
 class ExportQuery(EntryFilter):
-    format = Choice(EXPORTS, default="jsonl")
+    format = Choice(MEDIA_TYPES, default="jsonl")
 
 
 class AuditEntry(Output):
@@ -61,16 +57,14 @@ class TrailEndpoint(Endpoint):
     def filters(self) -> dict[str, Any]:
         return {name: value for name, value in self.query.items() if name in EntryFilter().fields}
 
-    def entries(self) -> QuerySet[Entry]:
-        return filter_entries(visible_entries(self.caller), **self.filters())
-
 
 class Entries(TrailEndpoint):
     @operation(
         "list_audit", "The audit trail, newest first", query=EntryQuery, answer=page_of(AuditEntry)
     )
     def get(self, request: Request) -> Response:
-        return self.page(AuditEntry, self.entries(), newest_first)
+        entries = filter_entries(visible_entries(self.caller), **self.filters())
+        return self.page(AuditEntry, entries, newest_first)
 
 
 class Export(TrailEndpoint):
@@ -78,15 +72,7 @@ class Export(TrailEndpoint):
         "export_audit",
         "Export the audit trail, oldest first (audited)",
         query=ExportQuery,
-        download=[media for _, media in EXPORTS.values()],
+        download=MEDIA_TYPES.values(),
     )
     def get(self, request: Request) -> StreamingHttpResponse:
-        form = self.query["format"]
-        export, media = EXPORTS[form]
-        filters = {name: str(value) for name, value in self.filters().items()}
-        record(actor=self.caller.actor, action="audit.exported", detail={"format": form, **filters})
-        return StreamingHttpResponse(
-            export(self.entries()),
-            content_type=f"{media}; charset=utf-8",
-            headers={"Content-Disposition": f'attachment; filename="refloat-audit.{form}"'},
-        )
+        return export_trail(caller=self.caller, format=self.query["format"], **self.filters())

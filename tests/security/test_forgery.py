@@ -84,7 +84,8 @@ class Scene:
     def forge(self, *, newest=(), earlier=(), hooks=(), **fields):
         first, second = self.app.records()
         first["info"]["status"], second["info"]["status"] = "deployed", "failed"
-        second["info"]["description"] = 'Upgrade "app" failed: pre-upgrade hooks failed: job failed'
+        failure = "pre-upgrade hooks failed: job migrate failed: BackoffLimitExceeded"
+        second["info"]["description"] = f'Upgrade "app" failed: {failure}'
         for record, documents in ((first, earlier), (second, newest)):
             record["manifest"] += "".join(f"\n---\n{json.dumps(each)}\n" for each in documents)
             record["hooks"] = [_hook(each) for each in hooks]
@@ -139,7 +140,7 @@ FORGERIES = {
         ]
     ),
     "a prune": lambda s: s.forge(earlier=[s.config_map()]),
-    "hooks": lambda s: s.forge(hooks=[s.job(), s.binding(namespace=s.app.namespace)]),
+    "hooks": lambda s: s.forge(hooks=[s.binding(namespace=s.app.namespace), s.job()]),
     "the record's own namespace": lambda s: s.forge(
         newest=[objects.config_map("theirs")],
         hooks=[objects.hook("migrate", "1", "pre-upgrade")],
