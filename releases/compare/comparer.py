@@ -168,7 +168,8 @@ class Comparer:
                 live = self.client.get(writes.path)
                 live, found = self._steadily(writes, entry, live)
         except BadName as error:
-            found = entry.document and Finding(Verdict.REJECTED, f"It is malformed: {error}.")
+            malformed = Finding(Verdict.REJECTED, f"It is malformed: {error}.")
+            found = malformed if entry.document else None
         except Unchecked as error:
             found = Finding(Verdict.UNKNOWN, str(error), origin=good)
         except KubeError as error:
@@ -177,7 +178,7 @@ class Comparer:
             lacking = "Refloat lacks permission to read it" if error.status == 403 else ""
             reason = f"{lacking or 'It could not be checked'}: {error}"
             found = Finding(Verdict.UNKNOWN, reason, origin=good)
-        return found and present(scene, entry, live, found)
+        return present(scene, entry, live, found) if found else None
 
     def _steadily(
         self, writes: Writes, entry: Entry, live: Json | None

@@ -7,7 +7,7 @@ from releases.compare.inventory import Entry
 from releases.compare.lookahead import look_ahead
 from releases.compare.objects import is_marked
 from releases.compare.result import Verdict
-from releases.compare.scene import Rehearsal, Scene, Unchecked
+from releases.compare.scene import NotPermitted, Rehearsal, Scene, Unchecked
 from releases.compare.services import extra_holders, node_ports, without_ports
 from releases.kube.client import Reply
 from releases.kube.discovery import ApiResource
@@ -35,7 +35,7 @@ def replacement_refusal(rehearsal: Rehearsal, body: Json, update: Reply) -> tupl
 def deletion_refusal(rehearsal: Rehearsal, propagation: str) -> str:
     try:
         reply = rehearsal.attempt(rehearsal.writes.delete(propagation))
-    except Unchecked as error:
+    except NotPermitted as error:
         return str(error)
     return "" if reply.status == 404 else reply.message
 
@@ -79,10 +79,7 @@ def judge_missing(rehearsal: Rehearsal, entry: Entry, body: Json) -> Finding:
 
 
 def _create(rehearsal: Rehearsal, body: Json) -> Reply:
-    reply = rehearsal.attempt(rehearsal.writes.create(body))
-    if reply.status == 500:
-        raise Unchecked(f"The API server could not check it: {reply.message}")
-    return reply
+    return rehearsal.attempt(rehearsal.writes.create(body))
 
 
 def _waiting(rehearsal: Rehearsal, entry: Entry, reply: Reply) -> Finding:

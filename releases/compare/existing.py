@@ -137,7 +137,9 @@ class Existing:
         if not kept:
             raise Unchecked(f"It was refused once and then accepted: {refusal.message}")
         immutable = self._flagged(attempt, kept)
-        keeping = self._in_place.update(drift.desired, self._in_place.at_live(attempt.wanted, kept))
+        keeping = self._in_place.update(
+            drift.desired, self._in_place.at_live(attempt.wanted, [*kept])
+        )
         outcome = self._outcome(keeping) if keeping.reply.ok else keeping.wanted
         contested = self._contested(list(differences(drift.before, outcome)))
         contested = {
@@ -242,7 +244,6 @@ class Existing:
         repaired = bool(attempt.helm_refusal) and "force" not in attempt.write.query
         return Patch(
             write=guarded(attempt.write, drift.live) if self._changes(attempt) else None,
-            applied=attempt.body,
             recorded=None if recorded == plain else recorded,
             result=attempt.reply.body,
             kept=tuple(map(path_text, kept)),

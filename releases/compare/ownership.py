@@ -36,7 +36,7 @@ def settled_fields(live: Json, applied: Json, manager: str, *, adopt: bool) -> l
     """
     entries = entries_of(live)
     before = {(each["manager"], each["operation"], members(each)) for each in entries}
-    ours = set(_MARK_FIELDS)
+    ours: set[tuple[str, ...]] = set(_MARK_FIELDS)
     settled = []
     for entry in entries:
         fields = members(entry)

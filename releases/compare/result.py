@@ -70,8 +70,6 @@ class Patch:
 
     # None when keeping the live values leaves nothing to write.
     write: Write | None
-    # The target less the fields kept or left: what Helm's field manager should own afterwards.
-    applied: Json = field(repr=False)
     # The document for the new revision's manifest; None if the target's stands as it is.
     recorded: Json | None = field(repr=False)
     # The dry-run's answer.

@@ -22,6 +22,10 @@ class Unchecked(Exception):
     """The server gave no judgement. The text is unmasked."""
 
 
+class NotPermitted(Unchecked):
+    """Refloat's own credentials fall short, which trying again does not cure."""
+
+
 @dataclass(frozen=True, repr=False)
 class Scene:
     client: KubeClient
@@ -54,10 +58,12 @@ class Rehearsal:
     def attempt(self, write: Write) -> Reply:
         """The server's judgement of the write itself, or Unchecked."""
         reply = self.scene.client.rehearse(write)
-        if reply.status in (401, 408, 429) or reply.status > 500:
+        # Only a patch is answered 500 for its own fault, a wrong type.
+        broken = reply.status > 500 or (reply.status == 500 and write.method != "PATCH")
+        if broken or reply.status in (401, 408, 429):
             raise Unchecked(f"The API server could not check it: {reply.message}")
         if reply.status == 403 and (missing := self._lacking(write, reply)):
-            raise Unchecked(f"Refloat lacks {missing}, even for a dry-run: {reply.message}")
+            raise NotPermitted(f"Refloat lacks {missing}, even for a dry-run: {reply.message}")
         if self.live is not None and write.method == "PATCH":
             version = ("metadata", "resourceVersion")
             moved = reply.ok and value_at(reply.body, version) != value_at(self.live, version)

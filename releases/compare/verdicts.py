@@ -66,7 +66,7 @@ def _existing(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> 
             verdict=Verdict.PATCHABLE,
             reason=f"It can be changed in place once {names} is pruned.",
             outcome=outcome,
-            patch=Patch(write, desired, None, outcome),
+            patch=Patch(write, None, outcome),
             helm_refusal=f"it needs a port that {names} holds, and Helm deletes last",
         )
     return replace(found, origin=drift.origin, after=tuple(holders))

@@ -5,8 +5,11 @@ import sys
 
 import pytest
 
+from access.refusals import NotFound
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.objects import config_map, definition, deployment, named, secret, service
+from releases.candidates import submit_candidate
+from releases.models import Cluster
 
 
 @pytest.mark.parametrize("case", ["duplicate-env", "nodeport-rename", "removed-api-version"])
@@ -119,3 +122,13 @@ def test_adoption_changes_no_value_and_lets_the_upgrade_through(app, comparer, k
     assert comparing.compare().ok
     app.deploy()
     assert app.get("configmap", "cache")["data"] == {"mode": "from-the-chart", "own": "kept"}
+
+
+@pytest.mark.django_db
+def test_a_candidate_is_taken_only_in_a_namespace_that_the_cluster_was_added_for(operator):
+    Cluster.objects.create(name="part", namespaces=["shop"])
+    upload = json.dumps(config_map("settings")).encode()
+
+    assert submit_candidate(caller=operator, ref="part/shop/app", upload=upload).name == "app"
+    with pytest.raises(NotFound):
+        submit_candidate(caller=operator, ref="part/bank/app", upload=upload)
