@@ -150,6 +150,7 @@ def _resources(findings: Findings, draft: Draft) -> list[Json]:
             "namespace": resource.identity.namespace,
             "name": resource.identity.name,
             "verdict": resource.verdict,
+            "reason": resource.reason,
             "action": action,
             "changes": [asdict(change) for change in resource.changes],
         }

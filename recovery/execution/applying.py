@@ -8,6 +8,7 @@ from recovery.execution.deleting import (
     RETRY_SECONDS,
     back_up_and_delete,
     create_when_freed,
+    note_creating,
     put_back,
     wait_until_gone,
 )
@@ -44,11 +45,12 @@ def adopt(work: Work) -> str:
 def create(work: Work) -> str:
     if work.noted("refusal") is None:
         if work.live() is None:
-            work.note(creating=True, must_finish=bool(work["displaces"]))
+            note_creating(work, work["desired"])
+            work.note(must_finish=bool(work["displaces"]))
             write = work.run.comparer.creation(work.identity, work["desired"])
             if not (reply := create_when_freed(work.run, write)).ok:
                 work.note(refusal=work.run.masked(reply.message))
-        elif not work.noted("creating") and not _is_as_desired(work):
+        elif not work.noted("creating_since") and not _is_as_desired(work):
             raise StepFailed(f"Something else created {work.identity} while the plan ran.")
     if (refusal := work.noted("refusal")) is not None:
         raise StepFailed(" ".join([refusal, *_put_back_displaced(work)]))

@@ -1,11 +1,13 @@
 """Deleting one known object, and putting it back."""
 
+from django.utils import timezone
+
 from recovery import kinds
-from recovery.execution.endings import StepFailed
+from recovery.execution.endings import StepFailed, is_passing
 from recovery.execution.run import Run, Work, ticks
 from recovery.recipes.copies import restorable
-from releases.kube.client import MERGE_PATCH, Reply, Write
-from releases.kube.fields import with_value
+from releases.kube.client import MERGE_PATCH, KubeError, Reply, Write
+from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
 
 # For a write whose object keeps changing under it, or whose address is about to be freed.
@@ -46,11 +48,35 @@ def wait_until_gone(work: Work, uid: str) -> None:
     work.wait(obstacle, may_stop=False)
 
 
+def note_creating(work: Work, body: Json) -> None:
+    """Before a create. A Job that removes itself must not be taken for one never created."""
+    now, since = timezone.now().timestamp(), work.noted("creating_since")
+    lifetime = value_at(body, ("spec", "ttlSecondsAfterFinished"))
+    if since and isinstance(lifetime, int) and now - since >= lifetime:
+        raise StepFailed(
+            f"{work.identity} may have run and been removed while the worker was away, so it is "
+            "not started again. Check, then plan again."
+        )
+    work.note(creating_since=since or now)
+
+
+def create_refusal(work: Work, body: Json) -> str:
+    """Rehearses a create beside the object that it is to replace; empty if it would pass."""
+    reply = work.run.client.rehearse(Write("POST", work.collection, body))
+    if not reply.ok and is_passing(error := KubeError(reply.message, reply.status)):
+        raise error
+    return "" if reply.status == 409 or _awaits_room(reply) else reply.message
+
+
+def _awaits_room(reply: Reply) -> bool:
+    return any(words in reply.message for words in ("already allocated", "exceeded quota"))
+
+
 def create_when_freed(run: Run, write: Write) -> Reply:
     """A deleted Service's address and ports, and a deleted object's quota, are freed late."""
     for _ in ticks(RETRY_SECONDS):
         reply = run.write(write)
-        if not any(words in reply.message for words in ("already allocated", "exceeded quota")):
+        if not _awaits_room(reply):
             break
     return reply
 

@@ -98,9 +98,14 @@ def _carry_out(run: Run) -> None:
 
 def _take_steps(run: Run) -> None:
     rows = list(run.plan.steps.all())
-    if not any(row.started_at for row in rows):
-        patience = min(START_PATIENCE_SECONDS, settings.REFLOAT_WAIT_SECONDS)
-        _outlasting_faults(run, lambda: verify(run), seconds=patience)
+    started = [row.operation for row in rows if row.started_at]
+
+    def verify_unless_written() -> None:
+        if not started or (started == [Operation.OPEN_RECORD] and not records.own_record(run)):
+            verify(run)
+
+    patience = min(START_PATIENCE_SECONDS, settings.REFLOAT_WAIT_SECONDS)
+    _outlasting_faults(run, verify_unless_written, seconds=patience)
     for row, spec in zip(rows, run.script.steps, strict=True):
         if row.state in (StepState.PENDING, StepState.RUNNING):
             _take_step(Work(run, spec, row))

@@ -1,9 +1,15 @@
 """Running a hook as Helm does, and never twice."""
 
-from django.utils import timezone
-
 from recovery import kinds
-from recovery.execution.deleting import back_up_and_delete, deletion, wait_until_gone
+from recovery.backups import backed_up
+from recovery.execution.deleting import (
+    back_up_and_delete,
+    create_refusal,
+    deletion,
+    note_creating,
+    put_back,
+    wait_until_gone,
+)
 from recovery.execution.endings import StepFailed
 from recovery.execution.run import Work
 from recovery.execution.waiting import Watch
@@ -68,37 +74,35 @@ def _start(work: Work) -> bool:
         return True
     if live and work["protected"]:
         return False
-    if live:
-        _make_room(work, live)
-    _refuse_if_it_may_have_run(work)
-    work.note(creating_since=work.noted("creating_since") or timezone.now().timestamp())
     body = with_value(work["body"], ("metadata", "annotations", STEP_ANNOTATION), mark)
+    if live:
+        _make_room(work, live, body)
+    note_creating(work, body)
     manager = {"fieldManager": work.run.comparer.style.manager}
     reply = work.run.write(Write("POST", work.collection, body, query=manager))
     if not reply.ok:
-        raise StepFailed(f"The {work['event']} hook could not be created. {reply.message}")
-    work.note(uid=reply.body["metadata"]["uid"])
+        refused = f"The {work['event']} hook could not be created. {reply.message}"
+        old = work.noted("replaces") and backed_up(work.run.plan, work.noted("replaces"))
+        if old and kinds.kind_of(work.identity) not in RUN_TO_COMPLETION:
+            refused += f" {put_back(work.run, old, work.collection, work.path)}"
+        raise StepFailed(refused)
+    work.note(uid=reply.body["metadata"]["uid"], must_finish=False)
     return True
 
 
-def _make_room(work: Work, live: Json) -> None:
-    reason = why_not_replace(work.identity, live)
+def _make_room(work: Work, live: Json, body: Json) -> None:
+    uid = live["metadata"]["uid"]
     if not work["delete_before"]:
         reason = f"{work.identity} exists, and its delete policy does not remove it."
+    elif work.noted("replaces") not in (None, uid):
+        reason = f"{work.identity} was put back, or created by something else."
+    else:
+        reason = why_not_replace(work.identity, live) or create_refusal(work, body)
     if reason:
         raise StepFailed(f"The {work['event']} hook cannot run. {reason}")
-    back_up_and_delete(work, live["metadata"]["uid"])
-    wait_until_gone(work, live["metadata"]["uid"])
-
-
-def _refuse_if_it_may_have_run(work: Work) -> None:
-    since = work.noted("creating_since")
-    lifetime = value_at(work["body"], ("spec", "ttlSecondsAfterFinished"))
-    if since and isinstance(lifetime, int) and timezone.now().timestamp() - since >= lifetime:
-        raise StepFailed(
-            f"The {work['event']} hook {work.identity} may have run and been removed while the "
-            "worker was away, so it is not started again. Check, then plan again."
-        )
+    work.note(replaces=uid, must_finish=True)
+    back_up_and_delete(work, uid)
+    wait_until_gone(work, uid)
 
 
 def _await(work: Work, uid: str) -> None:

@@ -35,7 +35,7 @@ def open_record(work: Work) -> str:
         owner_references=work["owner_references"],
     )
     write = Write("POST", run.storage.collection_path, body)
-    if not run.must(write, tolerating=(409,)).ok and _own_record(run) is None:
+    if not run.must(write, tolerating=(409,)).ok and own_record(run) is None:
         raise Stale(f"Someone else wrote revision {run.revision} first.")
     with run.lease.fenced():
         run.plan.revision = run.revision
@@ -45,7 +45,7 @@ def open_record(work: Work) -> str:
 
 def close_record(work: Work) -> str:
     run = work.run
-    own = _own_record(run)
+    own = own_record(run)
     if own is None or own.status not in (*PENDING, "deployed"):
         fate = f"marked it {own.status}" if own else "deleted it"
         raise StepFailed(
@@ -62,7 +62,7 @@ def close_record(work: Work) -> str:
 
 def fail_record(run: Run, cause: str) -> bool:
     """Leaves no record pending. False if the plan never wrote one."""
-    if _own_record(run) is None:
+    if own_record(run) is None:
         return False
     description = f"{RECOVERY_PREFIX}{run.plan.pk} failed: {cause}"
     _amend(run, run.revision, lambda raw: _conclude(run, raw, "failed", description))
@@ -99,8 +99,11 @@ def _conclude(run: Run, raw: Json, status: str, description: str = "") -> None:
     hooks = _hooks(raw)
     for row, spec in zip(run.plan.steps.all(), run.script.steps, strict=True):
         if spec.operation in (Operation.RUN_HOOK, Operation.AWAIT_HOOK) and row.started_at:
-            hooks[spec.arguments["hook"]]["last_run"] = {
-                "started_at": _time(row.started_at),
+            hook = hooks[spec.arguments["hook"]]
+            # An awaited Job is older than its step, and a later plan knows it by when it began.
+            awaited = spec.operation == Operation.AWAIT_HOOK
+            hook["last_run"] = {
+                "started_at": hook["last_run"]["started_at"] if awaited else _time(row.started_at),
                 "completed_at": _time(row.finished_at or timezone.now()),
                 "phase": "Succeeded" if row.state == StepState.SUCCEEDED else "Failed",
             }
@@ -136,7 +139,7 @@ def _statuses(run: Run) -> Iterator[tuple[int, str]]:
                 yield parts[1], each["metadata"]["labels"].get("status", "")
 
 
-def _own_record(run: Run) -> Record | None:
+def own_record(run: Run) -> Record | None:
     stored = run.client.get(run.storage.path(run.plan.name, run.revision))
     with suppress(UnreadableRecord):
         record = run.storage.record_of(stored or {})

@@ -10,11 +10,13 @@ from recovery.execution import handover
 from recovery.execution.applying import rehearsed, settle_ownership
 from recovery.execution.deleting import (
     back_up_and_delete,
+    create_refusal,
     create_when_freed,
+    note_creating,
     put_back,
     wait_until_gone,
 )
-from recovery.execution.endings import StepFailed
+from recovery.execution.endings import StepFailed, is_passing
 from recovery.execution.run import Work, ticks
 from recovery.recipes.book import never_recreated
 from recovery.recipes.copies import Replacement, replacement, restorable
@@ -23,7 +25,7 @@ from releases.compare.result import Verdict
 from releases.kube.client import APPLY, KubeError, Write
 from releases.kube.identity import Json
 
-# How long a create may answer 500, as a broken webhook does, before the backup goes back.
+# How long writes may answer 500, as a broken webhook makes them, before the backup goes back.
 SERVER_ERROR_SECONDS = 60
 ENDPOINTS_SECONDS = 5
 
@@ -36,12 +38,7 @@ def recreate(work: Work) -> str:
         _back_up_endpoints(work)
         work.note(must_finish=True)
     back_up_and_delete(work, uid, work["propagation"])
-    try:
-        wait_until_gone(work, uid)
-    except StepFailed as held:
-        raise StepFailed(
-            f"{held} Once it has gone, plan again to create it. Its backup is on this plan's page."
-        ) from None
+    _outwait_deletion(work)
     old = backed_up(run.plan, uid)
     assert old is not None
     new = replacement(old, work["desired"], work["origin"])
@@ -49,7 +46,7 @@ def recreate(work: Work) -> str:
         _create(work, old, new)
     if (refusal := work.noted("refusal")) is not None:
         # Better put back beside pods that it cannot adopt than not at all.
-        with suppress(StepFailed):
+        with suppress(StepFailed, KubeError):
             if work.live() is None:
                 handover.undo(work, old)
         outcome = put_back(run, old, work.collection, work.path)
@@ -71,9 +68,23 @@ def _check_once_more(work: Work) -> None:
     elif kinds.kind_of(work.identity) == kinds.JOB and is_active(live):
         reason = STILL_RUNNING
     else:
-        reason = never_recreated(resource)
+        body = replacement(live, work["desired"], work["origin"]).body
+        reason = never_recreated(resource) or create_refusal(work, body)
     if reason:
         raise StepFailed(f"{work.identity} was not deleted. {reason}")
+
+
+def _outwait_deletion(work: Work) -> None:
+    """To give up would leave the object missing once it does go, so only a person may."""
+    while True:
+        try:
+            return wait_until_gone(work, work["uid"])
+        except StepFailed as held:
+            if reason := work.run.cancel_request():
+                raise StepFailed(
+                    f"{reason}. {held} Once it has gone, plan again to create it. Its backup is "
+                    "on this plan's page."
+                ) from None
 
 
 def _create(work: Work, old: Json, new: Replacement) -> None:
@@ -81,24 +92,23 @@ def _create(work: Work, old: Json, new: Replacement) -> None:
         if not work.noted("creating_since"):
             raise StepFailed(f"Something else created {work.identity} after the plan deleted it.")
         return
+    now = timezone.now().timestamp()
+    work.note(gone_since=work.noted("gone_since") or now)
     try:
         handover.prepare(work, old)
-    except StepFailed as error:
-        work.note(refusal=work.run.masked(str(error)))
-        return
-    _await_endpoints_gone(work)
-    now = timezone.now().timestamp()
-    work.note(creating_since=work.noted("creating_since") or now)
-    try:
+        _await_endpoints_gone(work)
+        note_creating(work, new.body)
         reply = create_when_freed(work.run, work.run.comparer.creation(work.identity, new.body))
+        refusal = None if reply.ok else reply.message
+    except StepFailed as error:
+        refusal = str(error)
     except KubeError as error:
-        if error.status != 500 or now - work.noted("creating_since") < SERVER_ERROR_SECONDS:
+        lasts = error.status == 500 and now - work.noted("gone_since") > SERVER_ERROR_SECONDS
+        if is_passing(error) and not (lasts and work.live() is None):
             raise
-        if work.live() is None:
-            work.note(refusal=work.run.masked(str(error)))
-        return
-    if not reply.ok:
-        work.note(refusal=work.run.masked(reply.message))
+        refusal = str(error)
+    if refusal is not None:
+        work.note(refusal=work.run.masked(refusal))
 
 
 def _share_foreign_fields(work: Work, new: Replacement) -> None:

@@ -85,10 +85,12 @@ class Run:
         with self.lease.fenced():
             back_up(self.plan, live)
 
+    def cancel_request(self) -> str:
+        return Plan.objects.values_list("cancel_requested", flat=True).get(pk=self.plan.pk)
+
     def stop_if_due(self) -> None:
         """Call only where stopping leaves nothing half done."""
-        asked = Plan.objects.filter(pk=self.plan.pk).values_list("cancel_requested", flat=True)
-        if reason := asked.get():
+        if reason := self.cancel_request():
             raise Cancelled(reason)
         above = self.revision + 1
         if self.plan.revision and self.client.get(self.storage.path(self.plan.name, above)):

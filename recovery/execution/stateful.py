@@ -56,7 +56,9 @@ def _restart(work: Work, name: str) -> None:
 
     def obstacle() -> str:
         pod = work.run.client.get(path)
-        if pod and {*work["volumes"]} <= {it["name"] for it in pod["spec"].get("volumes") or ()}:
+        volumes = value_at(pod, ("spec", "volumes")) or ()
+        claims = {value_at(each, ("persistentVolumeClaim", "claimName")) for each in volumes}
+        if pod and {f"{volume}-{name}" for volume in work["volumes"]} <= claims:
             return "" if _is_ready(pod) else f"Waiting for the pod {name} to be ready."
         if pod and not _is_going(pod):
             _delete(work, pod)

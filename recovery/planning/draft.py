@@ -14,7 +14,7 @@ from recovery.offers import CONTROLLER, Action, Direction, Survey
 from recovery.planning.choices import Choices, choose
 from recovery.planning.findings import Findings
 from recovery.planning.hook_steps import event_steps, leftover_steps, require_runnable
-from recovery.planning.impact import Forecast
+from recovery.planning.impact import BLOCKING, Forecast
 from recovery.planning.recorded import recorded_manifest
 from recovery.planning.sequence import adoption_steps, resource_steps
 from recovery.recipes.copies import as_people_left_it
@@ -123,13 +123,15 @@ def _opening(findings: Findings, choices: Choices) -> StepSpec:
     back = findings.survey.direction == Direction.BACK
     outcome = f"{'went back to' if back else 'finished'} revision {target.number}"
     schedule = findings.schedule
+    hooks = (*schedule.pre, *schedule.post)
+    awaited = {each.index for each in hooks if each.underway}
     arguments = {
         "manifest": recorded_manifest(comparison, choices),
         "status": "pending-rollback" if back else "pending-upgrade",
         "outcome": "; ".join([outcome, *remarks]),
         "server_side": comparison.style.server_side,
         "hooks_done": list(schedule.done),
-        "hooks_due": sorted({each.index for each in (*schedule.pre, *schedule.post)}),
+        "hooks_due": sorted({each.index for each in hooks} - awaited),
         "labels": {k: v for k, v in target.labels.items() if k not in ("createdAt", "modifiedAt")},
         "annotations": target.annotations,
         # The newest record's owner is the one that exists now.
@@ -178,7 +180,8 @@ def _premises(findings: Findings, choices: Choices) -> dict[str, str]:
             continue
         live, name = resource.live, resource.identity
         where = f" in namespace {name.namespace}" if name.namespace else ""
-        state = live and [live["metadata"]["uid"], as_people_left_it(live)]
+        rendered = [resource.desired, resource.origin.body if resource.origin else None]
+        state = live and [live["metadata"]["uid"], as_people_left_it(live, *rendered)]
         label = f"{name}{where}"
         premises[label] = _digest([premises.get(label), state])
     return premises
@@ -188,7 +191,8 @@ def _scopes(findings: Findings, choices: Choices, steps: list[StepSpec]) -> dict
     shown = [
         resource.identity
         for resource in findings.survey.comparison.resources
-        if choices.action(resource) and not resource.hidden
+        if not resource.hidden
+        if choices.action(resource) or resource.verdict in BLOCKING or resource.unserved
     ]
     shown += [step.identity for step in steps if step.identity]
     written = {step.identity.namespace for step in _writing(steps) if step.identity}

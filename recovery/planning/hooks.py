@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from recovery import kinds
+from recovery.recipes.binding import lockout_risk
 from recovery.recipes.job import is_active
 from recovery.recipes.site import Site
 from releases.compare.result import Comparison, Verdict
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Hook, Record, parse_time
-from releases.kube.client import KubeError
+from releases.kube.client import KubeError, Write
 from releases.kube.discovery import ApiResource, BadName, Discovery
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json, group_of
@@ -80,10 +81,13 @@ def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[
             found
             for index, hook in in_order(target, event)
             if (event, index) not in done
-            for found in finder.objects(hook, index, event, target if resuming else None)
+            for found in finder.objects(hook, index, event, attempts[-1] if resuming else None)
         )
         for event in (f"pre-{operation}", f"post-{operation}")
     )
+    # A Job that is underway for the first event still has its run for the second ahead.
+    due_first = {each.index for each in pre}
+    post = tuple(replace(it, underway=False) if it.index in due_first else it for it in post)
     failed_before = [
         found
         for record in comparison.subject.base
@@ -92,7 +96,9 @@ def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[
         for found in finder.objects(hook, index, "", None)
         if found.live and assess(found.live).failed
     ]
-    leftovers = {it.identity: it for it in (*failed_before, *pre, *post) if it.is_in_the_way}
+    awaited = {each.identity for each in pre if each.underway}
+    in_the_way = (it for it in (*failed_before, *pre, *post) if it.is_in_the_way)
+    leftovers = {it.identity: it for it in in_the_way if it.identity not in awaited}
     return Schedule(pre, post, tuple(leftovers.values()), tuple(sorted({at for _, at in done})))
 
 
@@ -111,7 +117,7 @@ def _done_hooks(comparison: Comparison, attempt: Record, operation: str) -> set[
     got_past_pre = (
         bool(started)
         or re.search(rf"\b{post_event}\b", attempt.description) is not None
-        or (all(hook.phase != "Failed" for _, hook in pre) and _was_applied(comparison))
+        or (_may_have_finished([hook.phase for _, hook in pre]) and _was_applied(comparison))
     )
     done = {(pre_event, index) for index, hook in pre if got_past_pre or hook.phase == "Succeeded"}
     for at, (index, hook) in enumerate(post):
@@ -121,16 +127,26 @@ def _done_hooks(comparison: Comparison, attempt: Record, operation: str) -> set[
     return done
 
 
+def _may_have_finished(phases: list[str]) -> bool:
+    """Helm stores the phases as it starts each hook, so a kill leaves the last one `Running`.
+    Under --no-hooks it stores none."""
+    reached_last = set(phases[:-1]) <= {"Succeeded"} and phases[-1:] in (["Running"], ["Succeeded"])
+    return reached_last or not any(phases)
+
+
 def _was_applied(comparison: Comparison) -> bool:
-    """Something is live that only the target ever rendered."""
+    """Something that only the target ever rendered is live, and was written since it began."""
     subject = comparison.subject
     assert subject.target is not None
     others = [each.manifest for each in subject.base if each.version != subject.target.version]
     earlier = [document.body for text in set(others) for document in parse_manifest(text)]
     return any(
-        resource.verdict == Verdict.IN_SYNC and resource.document.body not in earlier
+        _between(subject.target.deployed_at, parse_time(entry.get("time") or ""), None)
         for resource in comparison.resources
-        if resource.document
+        if resource.verdict == Verdict.IN_SYNC and resource.document and resource.live
+        if resource.document.body not in earlier
+        for entry in resource.live["metadata"].get("managedFields") or ()
+        if entry.get("manager") == comparison.style.manager
     )
 
 
@@ -169,9 +185,25 @@ class _Finder:
             if error.status != 403:
                 raise
             return HookObject(hook, index, event, problem=self._site.masked(str(error)))
-        underway = bool(live and attempt and self._is_of(attempt, hook, live))
-        problem = "" if live is None or underway else why_not_replace(identity, live)
-        return HookObject(hook, index, event, identity, api, body, live, problem, underway)
+        underway = bool(live and attempt and self._is_of(attempt, attempt.hooks[index], live))
+        found = HookObject(hook, index, event, identity, api, body, live, underway=underway)
+        if underway or (live and found.is_protected):
+            return found
+        problem = why_not_replace(identity, live) if live else ""
+        return replace(found, problem=problem or (self._refusal(found) if event else ""))
+
+    def _refusal(self, found: HookObject) -> str:
+        site, api, identity = self._site, found.api, found.identity
+        assert api is not None
+        assert identity is not None
+        deletes = found.live is not None or found.policies != (BEFORE_CREATION,)
+        if lacking := site.lacks(identity.namespace, {api: ("create", *["delete"] * deletes)}):
+            return lacking
+        if found.live and kinds.kind_of(identity) in kinds.BINDINGS:
+            return lockout_risk(site, found.live)
+        # Other refusals may only mean that an earlier step has yet to create what it needs.
+        reply = site.rehearse(Write("POST", api.collection(identity.namespace), found.body))
+        return site.masked(reply.message) if reply.status in (400, 422) else ""
 
     def _is_of(self, attempt: Record, hook: Hook, live: Json) -> bool:
         if kinds.kind_of(Identity.of(live)) not in RUN_TO_COMPLETION or assess(live).failed:

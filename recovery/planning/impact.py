@@ -1,6 +1,7 @@
 """What people would notice of a plan, and what it leaves undone. Pure.
 
-The digest covers every sentence, so none may mention a status, a pod or a replica count.
+The digest covers every sentence, so none may mention a status, a pod, a live replica count or
+a figure in one of the server's messages.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from releases.kube.identity import Json
 
 Note = tuple[Topic, str]
 
-_BLOCKING = (Verdict.IMMUTABLE, Verdict.CONFLICT, Verdict.UNOWNED, Verdict.REJECTED)
+BLOCKING = (Verdict.IMMUTABLE, Verdict.CONFLICT, Verdict.UNOWNED, Verdict.REJECTED)
 _ROLLING = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 _REFERRED_TO = (kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE_ACCOUNT)
 
@@ -54,15 +55,15 @@ class Forecast:
     def will_fail_again(self) -> list[str]:
         if not self._writes_revision:
             return [
-                f"{each.identity} is {each.verdict}. {each.reason}"
+                f"{each.identity} is {each.verdict}."
                 for each in self._resources
-                if each.verdict in _BLOCKING and self.choices.action(each) != Action.ADOPT
+                if each.verdict in BLOCKING and self.choices.action(each) != Action.ADOPT
             ]
         lines = []
         for resource in self._resources:
             name, patch = resource.identity, self.choices.patch(resource)
-            if self.choices.action(resource) == Action.ABANDON and resource.verdict in _BLOCKING:
-                lines.append(f"{name} is still {resource.verdict}. {resource.reason}")
+            if self.choices.action(resource) == Action.ABANDON and resource.verdict in BLOCKING:
+                lines.append(f"{name} is abandoned, and is still {resource.verdict}.")
             elif patch and patch.fails_again:
                 lines.append(f"{name}: {patch.fails_again}")
             elif resource.unserved:
@@ -85,7 +86,7 @@ class Forecast:
                 yield Topic.WARNINGS, _overwrite_warning(resource)
             return
         if resource.verdict == Verdict.UNKNOWN:
-            yield Topic.UNCHECKED, f"{name}: {resource.reason}"
+            yield Topic.UNCHECKED, f"{name} could not be compared at all."
         if resource.verdict == Verdict.IN_SYNC and resource.key in self.choices.confirm:
             yield Topic.WARNINGS, f"{name} is confirmed as failing, and is not waited for."
         if action not in (None, Action.ABANDON):
@@ -183,7 +184,7 @@ def _of_patch(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
 
     if kind in _ROLLING and changes("spec", "template"):
         yield Topic.RESTARTS, f"The pods of {name} that run another template are replaced."
-        if kind == kinds.DEPLOYMENT and (outage := rollout_outage(resource, after)):
+        if kind == kinds.DEPLOYMENT and (outage := rollout_outage(resource)):
             yield Topic.DOWNTIME, outage
     if kind in _ROLLING and changes("spec", "replicas"):
         replicas = after["spec"]["replicas"]

@@ -6,6 +6,7 @@ from recovery import kinds
 from recovery.offers import Action
 from recovery.planning.choices import Choices
 from recovery.recipes.deployment import retire_step
+from recovery.recipes.labels import pod_labels, serves
 from recovery.recipes.recipe import Recipe
 from recovery.steps import Operation, StepSpec, step_on
 from releases.compare.result import Comparison, Resource, Verdict
@@ -41,17 +42,19 @@ class _Sequence:
 
     def steps(self, with_orphans: frozenset[str]) -> list[StepSpec]:
         recipes = self._recipes
-        held = {key for it in recipes.values() for key in it.switch_at_once + it.switch_when_ready}
+        when_ready = {key: self._services_of(key) for key in sorted(with_orphans)}
+        when_ready |= {key: recipe.switch_when_ready for key, recipe in recipes.items()}
+        switches = (*when_ready.values(), *(each.switch_at_once for each in recipes.values()))
+        held = {key for keys in switches for key in keys}
         extra = [key for key, it in self._resources.items() if it.verdict == Verdict.EXTRA]
         self._steps += [step for recipe in recipes.values() for step in recipe.prepare]
         self._place(key for key in self._resources if key not in held and key not in extra)
         # Every wait comes before any switch: two workloads may share one Service.
-        for key, recipe in recipes.items():
-            if recipe.switch_when_ready:
+        for key, services in when_ready.items():
+            if services:
                 self._wait(key)
-        for recipe in recipes.values():
-            self._place(recipe.switch_when_ready)
-            self._steps += recipe.finish
+        self._place(key for services in when_ready.values() for key in services)
+        self._steps += [step for recipe in recipes.values() for step in recipe.finish]
         self._place(reversed(extra))
         for key in self._resources:
             self._wait(key)
@@ -64,6 +67,16 @@ class _Sequence:
             and (key in recipes or key in with_orphans)
         ]
         return self._steps
+
+    def _services_of(self, key: str) -> tuple[str, ...]:
+        workload = self._resources[key]
+        return tuple(
+            each.key
+            for each in self._resources.values()
+            if kinds.kind_of(each.identity) == kinds.SERVICE
+            and each.identity.namespace == workload.identity.namespace
+            and serves(each.desired, pod_labels(workload.desired))
+        )
 
     def _place(self, keys: Iterable[str], *, at_once: bool = False) -> None:
         for key in keys:

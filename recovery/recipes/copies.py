@@ -95,15 +95,13 @@ def restorable(live: Json) -> Json:
     return restored
 
 
-def as_people_left_it(live: Json) -> Json:
-    """The object less what controllers change by themselves: status, replicas, bookkeeping."""
+def as_people_left_it(live: Json, *rendered: Json | None) -> Json:
+    """The object less what controllers change by themselves: its status, its replicas, and the
+    annotations that no document of the chart has. No step overwrites or drops those."""
     body = with_value(restorable(live), _REPLICAS, None)
-    annotations = {
-        key: value
-        for key, value in (value_at(body, _ANNOTATIONS) or {}).items()
-        if key not in _BOOKKEEPING and not key.startswith("autoscaling.alpha.kubernetes.io/")
-    }
-    steady: Json = with_value(body, _ANNOTATIONS, annotations or None)
+    ours = {key for each in rendered if each for key in _keys(each, _ANNOTATIONS)}
+    annotations = {key: value_at(live, (*_ANNOTATIONS, key)) for key in ours}
+    steady: Json = with_value(body, _ANNOTATIONS, annotations)
     return steady
 
 

@@ -22,7 +22,7 @@ def recipe(site: Site, resource: Resource) -> Recipe:
         return withheld(lacking)
     labels = relabelling(live, desired, site.services_beside(resource))
     impact = {Topic.RESTARTS: f"The pods of {name} are replaced."}
-    if outage := rollout_outage(resource, desired):
+    if outage := rollout_outage(resource):
         impact[Topic.DOWNTIME] = outage
     if not labels.changed:
         return Recipe(
@@ -85,7 +85,8 @@ def retire_step(resource: Resource) -> StepSpec:
     return step_on(resource, Operation.RETIRE_REPLICA_SETS, description)
 
 
-def rollout_outage(resource: Resource, desired: Json) -> str:
+def rollout_outage(resource: Resource) -> str:
+    desired = resource.desired
     strategy = value_at(desired, ("spec", "strategy")) or {}
     allowed = value_at(strategy, ("rollingUpdate", "maxUnavailable"))
     replicas = value_at(desired, ("spec", "replicas")) or 1

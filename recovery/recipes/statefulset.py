@@ -53,6 +53,16 @@ def recipe(site: Site, resource: Resource) -> Recipe:
         )
         restarts = {Topic.RESTARTS: f"The pods of {name} restart one at a time."}
         plan = replace(plan, finish=(restart,), impact={**plan.impact, **restarts})
+        volumes = value_at(live, ("spec", "template", "spec", "volumes")) or ()
+        if shadowed := [each["name"] for each in volumes if each["name"] in added]:
+            loss = (
+                f"Each pod of {name} gets an empty disk in place of its volume "
+                f"{', '.join(shadowed)}. Nothing is copied, and what an emptyDir held is lost."
+            )
+            confirmation = f"{loss} {plan.confirmation}".strip()
+            plan = replace(
+                plan, confirmation=confirmation, impact={**plan.impact, Topic.DATA: loss}
+            )
     elif live["spec"].get("serviceName") != desired["spec"].get("serviceName", ""):
         if Topic.RESTARTS not in plan.impact:
             differs.append(
@@ -114,8 +124,9 @@ def _growing_claims(site: Site, resource: Resource, plan: Recipe) -> Recipe:
         return plan
     for claim, size in undersized_claims(site.client, name, sizes):
         if not (reply := site.rehearse(growth(claim, size))).ok:
-            stays = f"The existing claims of {name} keep their size: {site.masked(reply.message)}"
-            return replace(plan, confirmation=stays, still_differs=(*plan.still_differs, stays))
+            stays = f"The existing claims of {name} cannot grow, and keep their size."
+            why = f"{stays} {site.masked(reply.message)}"
+            return replace(plan, confirmation=why, still_differs=(*plan.still_differs, stays))
     listed = ", ".join(f"{key} to {size}" for key, size in sizes.items())
     description = f"Grow the existing claims of {name}: {listed}"
     grow = step_on(resource, Operation.GROW_CLAIMS, description, irreversible=True, sizes=sizes)

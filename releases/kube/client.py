@@ -168,9 +168,11 @@ class KubeClient:
             # An idle connection may have been closed by the other side.
             with suppress(ConnectionDropped):
                 reply = self._exchange(*request, **options)
-                if reply.status != 429:
+                # A 500 may be the server's lasting answer to a bad body, so it gets one more try.
+                if reply.status == 429:
+                    time.sleep(0.25 * 2**attempt)
+                elif reply.status != 500 or attempt:
                     return reply
-                time.sleep(0.25 * 2**attempt)
         return self._exchange(*request, **options)
 
     def _exchange(

@@ -60,6 +60,10 @@ def test_new_pods_that_never_start_leave_the_old_ones_serving_and_going_back_ado
     assert "web:broken" in plan.error
     assert app3.statuses() == ["deployed", "failed", "failed"]
     assert selector(app3) == {"app": "old"}
+    image = {"spec": {"template": {"spec": {"containers": [{"name": "web", "image": "a/b:slow"}]}}}}
+    app3.patch("deployment", "web", image)
+    again = descriptions(release.propose(2))
+    assert again.index("Wait until Deployment web is ready") < again.index("Patch Service web")
 
     release.recover(1)
 

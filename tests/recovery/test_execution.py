@@ -1,15 +1,20 @@
 import pytest
+from django.utils import timezone
 
 from access.models import Grant
 from access.refusals import BadInput, Conflict
 from audit.models import Entry
 from recovery.deciding import cancel_plan
+from recovery.execution import recreating
 from recovery.execution import run as running
+from recovery.execution.endings import StepFailed
+from recovery.models import Plan
 from recovery.policy import freeze, thaw
 from recovery.proposing import replan
+from recovery.recipes.service import LOAD_BALANCER_FINALIZER
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import config_map, deployment, named
+from refloat.sandbox.objects import config_map, deployment, named, service
 from tests.recovery.desk import BLOCKER
 
 
@@ -114,6 +119,7 @@ def test_status_and_an_autoscalers_replicas_do_not_make_the_plan_stale(either):
     plan = either.approve(either.propose())
     app.kubectl("scale", "deployment/web", "--replicas=3")
     app.kubectl("delete", "pods", "--all")
+    app.patch("deployment", "web", {"metadata": {"annotations": {"example.com/seen": "now"}}})
 
     assert (either.run(plan).state, plan.stale_changes) == ("succeeded", [])
     assert app.get("deployment", "web")["spec"]["replicas"] == 3
@@ -127,6 +133,39 @@ def test_a_grant_that_was_revoked_since_the_approval_stops_the_plan(release, app
 
     assert (plan.state, len(release.app.records())) == ("stale", 2)
     assert plan.stale_changes[0].startswith(f"{who} may no longer")
+
+
+def test_a_plan_whose_worker_died_before_its_first_write_is_checked_again(release, approved):
+    now = timezone.now()
+    Plan.objects.update(state="running", lease_until=now)
+    approved.steps.filter(position=1).update(state="running", started_at=now)
+    release.app.patch("configmap", "a", {"data": {"by": "hand"}})
+
+    assert (release.run(approved).state, len(release.app.records())) == ("stale", 2)
+
+
+def test_a_deletion_that_is_held_past_the_time_out_is_still_followed_by_its_create(
+    release, settings, monkeypatch
+):
+    app, held = release.app, {"metadata": {"finalizers": [LOAD_BALANCER_FINALIZER]}}
+    release.breaks([service("web")], [service("web", clusterIP="None")])
+    app.patch("service", "web", held)
+    plan = release.approve(release.propose())
+    settings.REFLOAT_WAIT_SECONDS = 1
+    wait = recreating.wait_until_gone
+
+    def let_go_after_a_time_out(work, uid):
+        try:
+            wait(work, uid)
+        except StepFailed:
+            app.patch("service", "web", {"metadata": {"finalizers": None}})
+            settings.REFLOAT_WAIT_SECONDS = 60
+            raise
+
+    monkeypatch.setattr(recreating, "wait_until_gone", let_go_after_a_time_out)
+
+    assert release.run(plan).state == "succeeded"
+    assert app.get("service", "web")["spec"]["clusterIP"] == "None"
 
 
 def test_a_freeze_holds_an_approved_plan_until_the_thaw(release, approved, admin):

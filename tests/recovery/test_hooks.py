@@ -2,7 +2,8 @@ import pytest
 
 from access.refusals import BadInput
 from recovery.proposing import replan
-from refloat.sandbox.objects import claim, config_map, hook
+from refloat.sandbox.cases.case import install
+from refloat.sandbox.objects import claim, config_map, hook, service
 from tests.recovery.desk import BLOCKER, descriptions
 
 
@@ -134,3 +135,51 @@ def test_a_hook_that_a_failed_plan_got_through_is_not_run_by_the_next(release):
     assert release.attempt(2).state == "failed"
 
     assert hooks_due(release, 2) == hooks_due(release, 3) == [("post-upgrade", "b-check")]
+
+
+def test_a_default_that_the_chart_spells_out_is_no_proof_that_the_hooks_ran(desk, app3, settings):
+    settings.REFLOAT_STUCK_AFTER = 0
+    install(app3, service("web"))
+    hooks = [hook("backup", "forever", "pre-upgrade"), hook("migrate", "1", "pre-upgrade")]
+    app3.chart("2.0.0", service("web", type="ClusterIP"), *hooks)
+    app3.deploy_killed(when=lambda: app3.find("job", "backup"))
+
+    assert hooks_due(desk(app3)) == [("pre-upgrade", "backup"), ("pre-upgrade", "migrate")]
+
+
+def test_a_job_that_is_underway_stays_awaited_after_a_plan_gave_up_and_runs_for_its_next_event(
+    release, settings
+):
+    settings.REFLOAT_STUCK_AFTER, settings.REFLOAT_WAIT_SECONDS = 0, 2
+    app = release.app
+    app.chart("1.0.0", config_map("settings"), hook("seed", "forever", "pre-install,post-install"))
+    app.deploy_killed(when=lambda: app.find("job", "seed"))
+
+    assert release.attempt().state == "failed"
+
+    for target in (1, 2):
+        assert [each.description for each in release.survey(target).hooks] == [
+            "See that the pre-install hook Job seed, which Helm started, has completed",
+            "Run the post-install hook Job seed",
+        ]
+
+
+def test_a_hook_that_the_cluster_would_refuse_is_refused_before_approval(release):
+    invalid = as_hook(config_map("notes", **{"no key": "x"}), "pre-rollback")
+    release.breaks([BLOCKER[0], invalid], BLOCKER[1:])
+
+    with pytest.raises(BadInput, match="hook notes cannot run"):
+        release.propose(1)
+
+
+def test_what_a_hook_replaced_is_put_back_if_the_hook_is_refused(release, wait_for):
+    app = release.app
+    notes = as_hook(config_map("notes"), "pre-install,pre-rollback")
+    release.breaks([BLOCKER[0], notes], BLOCKER[1:])
+    app.patch("configmap", "notes", {"data": {"by": "hand"}})
+    release.refuse_for_real(wait_for, "", "configmaps", "has(object.data)")
+
+    plan = release.attempt(1)
+
+    assert (plan.state, "put back" in plan.error) == ("failed", True)
+    assert app.get("configmap", "notes")["data"] == {"by": "hand"}

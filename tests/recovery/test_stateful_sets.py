@@ -81,6 +81,18 @@ def test_an_added_claim_template_reaches_every_pod(release):
     assert before.items() <= after.items()
 
 
+def test_a_claim_template_in_place_of_an_empty_dir_is_confirmed_as_a_loss(release):
+    scratch = {"volumes": [{"name": "data", "emptyDir": {}}]}
+    release.breaks([stateful_set("db", pod=scratch)], [db("data")])
+
+    with pytest.raises(BadInput, match="empty disk"):
+        release.propose()
+    plan = release.recover(confirm=["StatefulSet db"])
+
+    assert plan.impact["data"]
+    assert volumes(release.app).keys() == {"data-db-0", "data-db-1"}
+
+
 def test_claims_that_cannot_grow_are_confirmed_first_and_listed_as_still_different(release):
     app, fixed = release.app, release.app.namespace
     provisioner = app.get("storageclass", "standard")["provisioner"]
