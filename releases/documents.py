@@ -9,9 +9,9 @@ from access.refusals import BadInput
 from access.roles import Role
 from releases.compare.masking import mask_object, mask_pair
 from releases.compare.secrets import secrets_of
+from releases.compare.versions import served
 from releases.helm.manifest import Document, ManifestError, dump_yaml, parse_manifest
 from releases.helm.record import Hook, Record
-from releases.kube.client import KubeError
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, group_of
 from releases.models import Release
@@ -78,8 +78,8 @@ def _reader(caller: Caller, release: Release) -> Reader:
     @cache
     def is_namespaced(api_version: str, kind: str) -> bool:
         try:
-            api = discovery().find(api_version, kind)
-        except (KubeError, BadName):
+            api = served(discovery(), api_version, kind)
+        except BadName:
             return False
         return api is not None and api.namespaced
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from recovery.pages.looks import Look
-from releases.helm.history import UNFINISHED, is_recovery, is_rollback
+from releases.helm.history import UNFINISHED, is_recovery, is_rollback, to_finish
 from releases.models import Health, Release, Revision
 
 SHOWN = 12
@@ -38,7 +38,8 @@ class Timeline:
 
 
 def timeline_of(release: Release, revisions: Sequence[Revision]) -> Timeline:
-    start = _loop_start(revisions) if release.health == Health.LOOPING else None
+    looping = release.health == Health.LOOPING
+    start = _loop_start(revisions) if looping else None
     marks = []
     gap = 0
     for index, revision in enumerate(revisions):
@@ -50,7 +51,7 @@ def timeline_of(release: Release, revisions: Sequence[Revision]) -> Timeline:
             gap += 1
     by_number = {each.number: each for each in revisions}
     good = by_number.get(release.last_good_revision or 0)
-    attempt = _attempt(revisions, looping=start is not None)
+    attempt = by_number.get(to_finish([it.attempt for it in revisions], looping=looping) or 0)
     return Timeline(
         stretches=tuple(
             Stretch(tuple(group), in_loop) for in_loop, group in groupby(marks, lambda m: m.in_loop)
@@ -95,15 +96,3 @@ def _loop_start(revisions: Sequence[Revision]) -> int:
         if each.succeeded and _operation(each) != "Rollback"
     )
     return max(settled, default=0)
-
-
-def _attempt(revisions: Sequence[Revision], *, looping: bool) -> Revision | None:
-    """The newest upgrade that did not work. Rollbacks after it only hold the old manifest."""
-    unfinished = []
-    for revision in reversed(revisions):
-        if revision.succeeded and not (looping and _operation(revision) == "Rollback"):
-            break
-        if not revision.succeeded and not revision.problem and not revision.deleted_at:
-            unfinished.append(revision)
-    upgrades = (each for each in unfinished if _operation(each) in ("Install", "Upgrade"))
-    return next(upgrades, next(iter(unfinished), None))

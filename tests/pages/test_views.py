@@ -94,7 +94,7 @@ def test_each_empty_state_says_what_to_do(client, new_caller, admin):
 
 
 def test_a_release_whose_cluster_is_down_still_shows_and_keeps_its_form(
-    client, operator, app3, mirrored, tmp_path
+    client, operator, new_caller, app3, mirrored, tmp_path
 ):
     CASES["immutable-configmap"](app3)
     path = f"/releases/{mirrored(app3.namespace).ref}/"
@@ -104,6 +104,9 @@ def test_a_release_whose_cluster_is_down_still_shows_and_keeps_its_form(
     assert "ConfigMap settings cannot change" in page
     assert "Its kubeconfig is gone." in page
     assert "The cluster could not be compared" in page
+
+    tenant = new_caller("tenant", "operator", namespace=app3.namespace)
+    assert "did not answer" in text_of(client, tenant, f"{path}revisions/", 503)
 
     response = client.post(path, {"do": "propose", "reason": "A long story", "action-a": "patch"})
     assert response.status_code == 503
@@ -127,6 +130,13 @@ def test_the_tabs_leave_out_what_is_outside_the_grants(
         assert [word in narrow for word in ("theirs", "ClusterRole")] == [False, False]
         assert [word in wide for word in ("theirs", "ClusterRole")] == [True, True]
     app3.run_helm("uninstall", "app")
+
+
+def test_a_tenant_sees_a_resource_whose_api_is_no_longer_served(client, new_caller, app3, mirrored):
+    CASES["removed-api-version"](app3)
+    tenant = new_caller("tenant", "viewer", namespace=app3.namespace)
+    path = f"/releases/{mirrored(app3.namespace).ref}/manifest/"
+    assert "extensions/v1beta1" in text_of(client, tenant, path)
 
 
 def test_hundreds_of_resources_and_a_huge_one_make_a_page_of_bounded_size(
