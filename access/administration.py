@@ -92,6 +92,8 @@ def remove_token(*, caller: Caller, token_id: int) -> Token:
     token = visible_tokens(caller).filter(pk=token_id).first()
     if token is None:
         raise NotFound("There is no such token.")
+    if token.user_id != caller.user.pk:
+        _require_in_person(caller)
     tokens.revoke_token(actor=caller.actor, token=token)
     return token
 

@@ -151,6 +151,13 @@ def test_a_bot_cannot_get_hold_of_a_persons_credentials(caller_with, bot, linked
                 attempt(caller=caller, **asked)
 
 
+def test_a_bot_revokes_its_own_token_and_nobody_elses(bot, linked):
+    bearer(bot), bearer(linked)
+    with pytest.raises(Forbidden, match="bot"):
+        admin.remove_token(caller=bot, token_id=linked.user.tokens.get().pk)
+    assert admin.remove_token(caller=bot, token_id=bot.user.tokens.get().pk).state == "revoked"
+
+
 def test_a_chat_identity_is_one_persons(bot, linked):
     with pytest.raises(Conflict):
         link_identity(actor=SYSTEM, user=person("other").user, provider="slack", external_id="U1")
