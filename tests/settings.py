@@ -7,7 +7,13 @@ import tempfile
 
 _folder = tempfile.mkdtemp(prefix="refloat-test-")
 _creator = os.getpid()
-atexit.register(lambda: os.getpid() == _creator and shutil.rmtree(_folder, ignore_errors=True))
+
+
+@atexit.register
+def _remove_folder() -> None:
+    if os.getpid() == _creator:
+        shutil.rmtree(_folder, ignore_errors=True)
+
 
 for _name in list(os.environ):
     if _name.startswith("REFLOAT_") and not _name.startswith(("REFLOAT_TEST_", "REFLOAT_SANDBOX")):
