@@ -47,8 +47,10 @@ def test_an_unserved_api_version_is_found_and_mended_in_the_record(release):
     manifest = release.app.records()[-1]["manifest"]
     assert "extensions/v1beta1" not in manifest
     assert "apps/v1" in manifest
+    # That is said of the old chart. The new one, which Helm had refused, now passes.
+    assert "API version" in words(release.plan["will_fail_again"])
     with release.keeping("deployments"):
-        assert not release.same_chart_does_as_foretold()
+        release.app.deploy()
     assert tag(release.app.get("deployment", "wiki")) == "2"
 
 
