@@ -35,11 +35,21 @@ def as_if_different(desired: Json, paths: list[Path]) -> Json:
         else:
             value += tail
         body = with_value(body, path, value)
-    return body
+    return _spelt_like(desired, body)
 
 
 def as_if_equal(desired: Json, live: Json, paths: list[Path]) -> Json:
-    body: Json = restored(essence(desired), live, paths)
+    return _spelt_like(desired, restored(essence(desired), live, paths))
+
+
+def _spelt_like(desired: Json, body: Json) -> Json:
+    """An apply of `data` conflicts with another manager's where one of `stringData` does not."""
+    if not isinstance(desired.get("stringData"), dict) or "stringData" in body:
+        return body
+    for key in desired["stringData"]:
+        if (stored := value_at(body, ("data", key))) and desired["stringData"][key] is not None:
+            text = base64.b64decode(stored).decode(errors="replace")
+            body = with_value(restored(body, {}, [("data", key)]), ("stringData", key), text)
     return body
 
 

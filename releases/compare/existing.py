@@ -261,5 +261,8 @@ def _alike(probe: Reply, refusal: Reply) -> bool:
 
 
 def _why(probe: Reply, refusal: Reply) -> str:
-    causes = [each for each in causes_of(probe) if str(each.get("field", "")) in fields_of(refusal)]
-    return str(causes[0].get("message", "")) if causes else probe.message
+    """One of the whole change's causes: a probe has more, which come from taking it apart."""
+    shared = (each for each in causes_of(refusal) if str(each.get("field", "")) in fields_of(probe))
+    messages = [str(each.get("message", "")) for each in shared]
+    repeated = [each for each in messages if each.rpartition(": ")[2] in probe.message]
+    return (repeated or messages or [probe.message])[0]

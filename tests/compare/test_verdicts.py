@@ -100,7 +100,7 @@ def test_only_a_quota_that_really_bites_refuses_a_recreate(hard, refusal, app3, 
 
     resource = compare(app3)["Deployment web"]
 
-    assert resource.verdict == "immutable"
+    assert set(flagged(resource).values()) == {"field is immutable"}
     assert bool(resource.recreate_refusal) == bool(refusal)
     assert refusal in resource.recreate_refusal
 
