@@ -99,8 +99,9 @@ def test_a_hand_made_secret_is_adopted_so_that_the_same_upgrade_passes(release):
         plan = release.approver.run(plan)
         assert app.statuses() == ["deployed"]
         assert password(app) == HAND_MADE_PASSWORD
-        assert release.operator.candidate(app.id, app.template())["ok"]
+        foreseen = release.operator.candidate(app.id, app.template())
         app.deploy()
+        assert foreseen["ok"], words(foreseen)
     assert password(app) == CHART_PASSWORD
     for secret in (HAND_MADE_PASSWORD, CHART_PASSWORD):
         assert secret not in words([candidate, plan])
