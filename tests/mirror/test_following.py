@@ -135,7 +135,13 @@ def test_a_silent_connection_is_given_up(shelf, relay, relayed, start_mirror, re
     reads("failed")
 
 
-def test_a_watch_that_is_too_old_lists_again(shelf, followed, start_mirror, reads, monkeypatch):
+def test_a_watch_that_is_too_old_lists_again(
+    own_sandbox, new_shelf, start_mirror, reads, monkeypatch
+):
+    # A young API server still has every event; one that restarts has none from before.
+    shelf = new_shelf(own_sandbox.create_namespace("shop"), own_sandbox)
+    own_sandbox.restart_api_server()
+    followed = add_cluster(actor=SYSTEM, kubeconfig=own_sandbox.kubeconfig)
     refusals, listings = [], []
 
     def outdated_at_first(*arguments):
