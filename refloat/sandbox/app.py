@@ -286,7 +286,8 @@ def _observed(workload: Object) -> bool:
 
 
 def _replicas_ready(workload: Object) -> bool:
-    counts = ("replicas", "updatedReplicas", "readyReplicas")
+    serving = "availableReplicas" if workload["spec"].get("minReadySeconds") else "readyReplicas"
+    counts = ("replicas", "updatedReplicas", serving)
     wanted = workload["spec"]["replicas"]
     return _observed(workload) and all(workload["status"].get(key, 0) == wanted for key in counts)
 
