@@ -1,0 +1,70 @@
+"""What stops an upgrade besides a resource's own fields."""
+
+import pytest
+
+from refloat.sandbox.cases import CASES
+from refloat.sandbox.cases.case import install
+from refloat.sandbox.objects import config_map, definition, named
+from releases.compare.comparer import Comparer
+from releases.compare.result import Subject
+from releases.compare.versions import converted
+from releases.helm.manifest import dump_yaml, read_upload
+
+
+@pytest.mark.parametrize(
+    ("case", "blocker"),
+    [
+        ("hook-job-left-behind", "The hook Job migrate: it already exists"),
+        ("pending-upgrade", "Revision 2 is pending-upgrade"),
+        ("stuck-uninstalling", "Revision 1 is uninstalling"),
+    ],
+)
+def test_a_leftover_hook_or_an_unfinished_record_blocks_a_candidate(case, blocker, app3, comparer):
+    CASES[case](app3)
+
+    (found,) = comparer(app3, candidate=True, trusted=True).compare().blockers
+
+    assert found.startswith(blocker)
+
+
+def test_an_object_belongs_to_another_release_only_while_that_one_lives(app3, new_app, compare):
+    other = new_app(app3.helm, name="other", namespace=app3.namespace)
+    kept = config_map("shared")
+    kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    install(other, kept)
+    app3.chart("1.0.0", config_map("shared"))
+
+    while_it_lives = compare(app3, candidate=True)["ConfigMap shared"]
+    other.run_helm("uninstall", "other")
+    afterwards = compare(app3, candidate=True)["ConfigMap shared"]
+
+    assert (while_it_lives.verdict, while_it_lives.owned_by) == (
+        "unowned",
+        f"{app3.namespace}/other",
+    )
+    assert (afterwards.verdict, afterwards.owned_by) == ("unowned", "")
+
+
+def test_the_crds_folder_is_installed_ahead_and_blocks_nothing(app3, kube):
+    group = f"{app3.namespace}.example.com"
+    crds = {"crds/widgets.yaml": dump_yaml(definition("Widget", group))}
+    app3.chart("1.0.0", named(f"{group}/v1", "Widget", "one"), files=crds)
+    documents = tuple(read_upload(app3.template("--include-crds").encode()))
+
+    subject = Subject(app3.name, app3.namespace, documents, (), None, None)
+
+    assert Comparer(kube, subject).compare().blockers == ()
+    app3.deploy()
+    app3.delete("crd", f"widgets.{group}")
+
+
+def test_an_old_ingress_becomes_one_that_the_server_takes(app3):
+    by_number, by_name = ({"serviceName": "web", "servicePort": port} for port in (80, "http"))
+    rules = [{"http": {"paths": [{"path": "/", "backend": by_name}]}}]
+    old = named("extensions/v1beta1", "Ingress", "web", spec={"backend": by_number, "rules": rules})
+
+    (made,) = app3.create(converted(old, "networking.k8s.io/v1"))
+
+    assert made["spec"]["defaultBackend"]["service"] == {"name": "web", "port": {"number": 80}}
+    backend = made["spec"]["rules"][0]["http"]["paths"][0]["backend"]
+    assert backend["service"]["port"] == {"name": "http"}
