@@ -16,15 +16,16 @@ from recovery.authority import require
 from recovery.lifecycle import audit
 from recovery.models import Plan, Scope, State, Step, StepState
 from recovery.notices import announce
-from recovery.offers import CONTROLLER
+from recovery.offers import CONTROLLER, Action
 from recovery.planning.afresh import examine_afresh
-from recovery.planning.choices import require_failing_confirmed
+from recovery.planning.choices import Choices, require_failing_confirmed
 from recovery.planning.draft import Draft, draft_plan
 from recovery.planning.findings import Findings
 from recovery.planning.script import Script
 from recovery.policy import policy_for
 from recovery.reasons import required_text
-from releases.compare.result import Subject
+from releases.compare.result import Change, Resource, Subject
+from releases.kube.fields import path_text
 from releases.kube.identity import Json
 
 
@@ -152,11 +153,23 @@ def _resources(findings: Findings, draft: Draft) -> list[Json]:
             "verdict": resource.verdict,
             "reason": resource.reason,
             "action": action,
-            "changes": [asdict(change) for change in resource.changes],
+            "changes": [
+                asdict(change) | {"applied": _is_applied(change, resource, draft.choices)}
+                for change in resource.changes
+            ],
         }
         for resource in findings.survey.comparison.resources
         if (action := draft.choices.action(resource))
     ]
+
+
+def _is_applied(change: Change, resource: Resource, choices: Choices) -> bool:
+    """False where the plan leaves the live value, so that no approver expects the target's."""
+    patch = choices.patch(resource)
+    if patch is None:
+        return choices.action(resource) != Action.ABANDON
+    enclosing = (path_text(change.steps[:depth]) for depth in range(1, len(change.steps) + 1))
+    return {*patch.kept, *patch.left}.isdisjoint(enclosing)
 
 
 def _troubled_since(subject: Subject) -> datetime | None:

@@ -142,7 +142,9 @@ class Plan(Output):
 class PlanDetail(Plan):
     choices = serializers.DictField(help_text="The proposal, with every action spelt out.")
     resources = serializers.ListField(
-        child=serializers.DictField(), help_text="Each with its verdict, action and changes."
+        child=serializers.DictField(),
+        help_text="Each with its verdict, action and changes. `applied` is false on a change "
+        "where the live value stays.",
     )
     comments = Comment(many=True)
     backups = Backup(many=True)

@@ -127,6 +127,7 @@ def test_a_stale_plan_says_what_changed_and_is_redone_in_a_click(
     browser.see("This plan no longer fits, and nothing was written.")
     assert "ConfigMap settings" in browser.find("#outcome").text
     assert browser.focused.get_attribute("value") == "Half a thought"
+    assert browser.violations() == []
     browser.follow("Add comment")
     browser.find("[id^=comment-]", "Half a thought")
     browser.follow("Plan again")
@@ -166,6 +167,15 @@ def test_a_field_can_be_taken_from_its_owner(browser, account, api, app4, page_o
     propose(browser)
     Api(browser.site, account("approver").token).run(api.get(browser.path[1:]))
     assert app4.get("deployment", "web")["spec"]["replicas"] == 1
+
+
+def test_a_plan_shows_a_kept_field_as_staying(browser, account, app3, page_of):
+    CASES["pvc-storage-class"](app3)
+    browser.sign_in(account("operator"), then=page_of(app3))
+    propose(browser)
+    kept = browser.find(".change", "spec.storageClassName")
+    assert "Stays standard (the target has fast)" in kept.text
+    assert browser.violations() == []
 
 
 def test_a_failed_hook_shows_its_evidence_and_can_be_skipped(browser, account, app3, page_of):
@@ -242,6 +252,7 @@ def test_a_release_that_is_not_installed_yet_adopts_what_is_in_its_way(
     browser.fill("Rendered manifests", str(tmp_path / "candidate.yaml"))
     browser.follow("Check against")
     browser.see("This upgrade would be rejected.")
+    assert browser.violations() == []
     browser.click("Adopt", "label")
     propose(browser)
     browser.sign_in(account("approver"), then=browser.path)
