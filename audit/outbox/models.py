@@ -9,6 +9,7 @@ from audit.fields import SealedField
 
 class Event(models.TextChoices):
     TROUBLE = "release.trouble", "Release in trouble"
+    MENDED = "release.mended", "Release mended without a plan"
     APPROVAL_WANTED = "plan.proposed", "Approval wanted"
     RECOVERED = "plan.succeeded", "Recovery finished"
     FAILED = "plan.failed", "Recovery failed"

@@ -13,8 +13,13 @@ MESSAGE_LIMIT = 3000
 PAGERDUTY_LIMIT = 1024
 # These make Apprise read a file of this server's, and send it.
 _FILE_OPTIONS = re.compile(r"[?&;]\s*(template|\w*file|pgp(key|pub|prv))\s*=", re.IGNORECASE)
-_TONES = {Event.TROUBLE.value: "failure", Event.FAILED.value: "failure"}
-_TONES |= {Event.STALE.value: "warning", Event.RECOVERED.value: "success"}
+_TONES = {
+    Event.TROUBLE.value: "failure",
+    Event.FAILED.value: "failure",
+    Event.STALE.value: "warning",
+    Event.RECOVERED.value: "success",
+    Event.MENDED.value: "success",
+}
 
 
 def service_at(url: str) -> Any:
@@ -45,7 +50,7 @@ def notify(url: str, notification: Notification, link: str) -> None:
     if service.secure_protocol == "pagerduty":
         limit = PAGERDUTY_LIMIT
         if not service.dedup:
-            # One incident a release, which its recovery resolves.
+            # One incident a release, which any success resolves.
             service.dedup = hashlib.sha256(notification.release.encode()).hexdigest()
             service.action = "map"
     title = inert(notification.title, 200)

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from urllib.parse import quote
 
+from audit.outbox.models import Event
 from audit.outbox.queue import enqueue
-from releases.helm.history import LOOP_WINDOW, Attempt, is_rollback
+from releases.helm.history import LOOP_WINDOW, Attempt, is_recovery, is_rollback
 from releases.models import Health, Release
 
 _HEADLINES: dict[str, str] = {
@@ -29,6 +30,10 @@ def opens_episode(
     if not release.is_troubled:
         if release.troubled_since and release.health != Health.IN_PROGRESS:
             release.calm_since = release.calm_since or now
+        if release.calm_since:
+            # Nothing else may happen to it, and the episode's end is news too.
+            rested_at = release.calm_since + LOOP_WINDOW
+            release.reassess_at = min(release.reassess_at or rested_at, rested_at)
         return False
     opens = release.troubled_since is None
     release.troubled_since, release.calm_since = release.troubled_since or now, None
@@ -36,14 +41,28 @@ def opens_episode(
 
 
 def announce_trouble(release: Release) -> None:
+    headline = _HEADLINES[release.health]
+    _announce(Event.TROUBLE, release, headline, release.summary, release.troubled_since)
+
+
+def announce_end(release: Release, began: datetime, successes: Iterable[Attempt]) -> None:
+    """A plan announces its own success."""
+    if not any(is_recovery(each.description) for each in successes):
+        text = f"Revision {release.revision} is {release.status}."
+        _announce(Event.MENDED, release, "is no longer in trouble", text, began)
+
+
+def _announce(
+    event: Event, release: Release, headline: str, text: str, began: datetime | None
+) -> None:
     enqueue(
-        event="release.trouble",
+        event=event,
         cluster=release.cluster.name,
         namespace=release.namespace,
         release=release.ref,
-        title=f"{release.ref} {_HEADLINES[release.health]}",
-        text=release.summary,
+        title=f"{release.ref} {headline}",
+        text=text,
         path=f"/releases/{quote(release.ref)}/",
-        dedupe_key=f"{release.ref} {release.troubled_since}",
+        dedupe_key=f"{release.ref} {began}",
         data={"health": release.health, "revision": release.revision, "cause": release.cause},
     )

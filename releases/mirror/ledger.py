@@ -15,7 +15,7 @@ from releases.helm.history import LOOP_WINDOW, Attempt, assess, has_succeeded, l
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Record, UnreadableRecord
 from releases.kube.identity import Json
-from releases.mirror.episodes import announce_trouble, opens_episode
+from releases.mirror.episodes import announce_end, announce_trouble, opens_episode
 from releases.mirror.reading import read_revision, storable
 from releases.mirror.served import apis_of
 from releases.models import Cluster, Health, Release, Revision
@@ -139,7 +139,7 @@ class Ledger:
 
     def save(self, now: datetime, *, quiet: bool) -> None:
         release = self.release
-        newest = self.newest
+        newest, began = self.newest, release.troubled_since
         announce = opens_episode(release, self._successes, newest.attempt if newest else None, now)
         stamp, release.stamp = release.stamp, release.stamp + 1
         fields = {
@@ -156,6 +156,8 @@ class Ledger:
                 self._save_revisions()
                 if announce and not quiet:
                     announce_trouble(release)
+                elif began and not release.troubled_since:
+                    announce_end(release, began, self._successes)
         except IntegrityError as error:
             raise Overtaken from error
 

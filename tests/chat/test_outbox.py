@@ -271,14 +271,17 @@ def test_teams_through_apprise(new_receiver, monkeypatch):
     assert LINK in text
 
 
-def test_pagerduty_gets_one_incident_a_release_which_its_recovery_resolves(receiver, monkeypatch):
+@pytest.mark.parametrize("end", ["plan.succeeded", "release.mended"])
+def test_pagerduty_gets_one_incident_a_release_which_its_recovery_resolves(
+    receiver, monkeypatch, end
+):
     from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
 
     for region in PAGERDUTY_API_LOOKUP:
         monkeypatch.setitem(PAGERDUTY_API_LOOKUP, region, receiver.url)
     route("pagerduty://routing-key@api-key", "apprise")
     tell(text=f"{BAIT}\n" * 200)
-    tell(event="plan.succeeded", title="Recovered")
+    tell(event=end, title="Recovered")
     assert deliver_due() == 2
     opened, closed = (post.json for post in receiver.received)
     assert (opened["event_action"], closed["event_action"]) == ("trigger", "resolve")

@@ -1,7 +1,9 @@
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
+from audit.outbox.models import Notification
 from releases.models import Release
 
 
@@ -51,3 +53,30 @@ def test_a_plans_own_pending_revision_is_no_trouble(shelf, synced, alerts, setti
     synced()
     shelf.put(1, "pending-upgrade", "Refloat plan 1: forward to 1", ago=60)
     assert (synced().health, alerts()) == ("in_progress", [])
+
+
+def all_clears():
+    return [each.text for each in Notification.objects.filter(event="release.mended")]
+
+
+def test_an_upgrade_ends_the_trouble_at_once_and_a_plan_speaks_for_itself(shelf, synced):
+    for step in [(1, "failed"), (2, "deployed", "Refloat plan 1: forward to 1"), (3, "failed")]:
+        shelf.put(*step)
+        synced()
+    assert all_clears() == []
+    for step in [(4, "pending-upgrade"), (4,), (5,)]:
+        shelf.put(*step)
+        synced()
+    assert all_clears() == ["Revision 4 is deployed."]
+
+
+@pytest.mark.parametrize("status", ["deployed", "uninstalled"])
+def test_a_rollback_or_an_uninstall_ends_it_after_a_quiet_hour(shelf, synced, monkeypatch, status):
+    shelf.put(1, "failed")
+    synced()
+    shelf.put(2, status, "Rollback to 1")
+    synced()
+    assert all_clears() == []
+    monkeypatch.setattr(timezone, "now", lambda now=timezone.now: now() + timedelta(minutes=61))
+    assert synced().reassess_at is None
+    assert all_clears() == [f"Revision 2 is {status}."]
