@@ -57,7 +57,7 @@ def attempt(delivery: Delivery, *, retry: bool = True) -> bool:
     """Sends a delivery that the caller has claimed, and notes the outcome."""
     claimed = Delivery.objects.filter(pk=delivery.pk, attempts=delivery.attempts)
     try:
-        send(delivery.route, delivery.notification)
+        _send(delivery)
     except Undelivered as problem:
         logger.warning(
             "Route %s, attempt %d: %s", delivery.route.name, delivery.attempts, problem.detail
@@ -70,3 +70,14 @@ def attempt(delivery: Delivery, *, retry: bool = True) -> bool:
         return False
     claimed.update(state=DeliveryState.SENT, sent_at=timezone.now(), error="")
     return True
+
+
+def _send(delivery: Delivery) -> None:
+    """Any failure counts as an attempt, or the delivery would hold up later ones for ever."""
+    try:
+        send(delivery.route, delivery.notification)
+    except Undelivered:
+        raise
+    except Exception as error:
+        logger.exception("Sending raised an unexpected error", extra={"route": delivery.route.name})
+        raise Undelivered(f"Sending failed with {type(error).__name__}; see the log.") from None

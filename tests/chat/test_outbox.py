@@ -121,6 +121,18 @@ def test_it_gives_up_and_says_why(receiver, status, attempts):
     assert len(receiver.received) == attempts
 
 
+def test_an_unforeseen_error_is_an_attempt_like_any_other(new_receiver, monkeypatch, tmp_path):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "missing"))
+    route(new_receiver(tls=True).url)
+    route(new_receiver().url, name="plain")
+    tell()
+    assert deliver_due() == 1
+    for _ in BACK_OFF:
+        let_time_pass()
+        deliver_due()
+    assert "OSError" in Delivery.objects.get(state="failed").error
+
+
 def test_a_release_s_news_keeps_its_order_and_holds_up_no_other(receiver):
     route(receiver.url)
     receiver.answers = [(500, {})]
