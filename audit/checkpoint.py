@@ -51,7 +51,8 @@ def note_committed(entry: Entry) -> None:
         try:
             _advance(path, reached)
         except (OSError, ValueError, DatabaseError) as error:
-            logger.error("The audit checkpoint %s was not updated: %s", path, error)
+            # As text: given the error itself, the log would show only its type.
+            logger.error("The audit checkpoint %s was not updated: %s", path, str(error))
 
 
 def _advance(path: Path, reached: Checkpoint) -> None:

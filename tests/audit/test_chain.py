@@ -10,6 +10,7 @@ from audit.keys import KeyProblem
 from audit.models import AppendOnlyError, Entry
 from audit.trail import SYSTEM, Actor, record
 from audit.verification import verify_trail
+from refloat.logs import LineFormatter
 
 pytestmark = pytest.mark.django_db
 
@@ -92,12 +93,13 @@ def test_verify_names_the_first_bad_entry(append, tampering, named):
         audit("verify")
 
 
-def test_a_cut_off_tail_shows_even_after_new_entries_cover_it(append):
+def test_a_cut_off_tail_shows_even_after_new_entries_cover_it(append, caplog):
     append(5)
     cut_after(3)
     with pytest.raises(CommandError, match="Entry 4 is missing: the trail was cut off"):
         audit("verify")
     append(4)
+    assert "has lost entry 5" in LineFormatter().format(caplog.records[-1])
     with pytest.raises(CommandError, match="Entry 5 is not the one that the checkpoint names"):
         audit("verify")
 
