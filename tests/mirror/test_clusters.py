@@ -73,11 +73,16 @@ def test_a_cluster_is_added_changed_listed_and_removed_on_the_record(sandbox):
     assert list(actions) == ["cluster.added", "cluster.changed", "cluster.removed"]
 
 
-def test_a_cluster_is_not_removed_under_a_running_plan(followed):
-    soon = timezone.now()
-    Plan.objects.create(cluster=followed.name, state="running", script=b"", expires_at=soon)
-    with pytest.raises(Conflict, match="is running on"):
+@pytest.mark.parametrize(("state", "ending"), [("queued", "cancelled"), ("running", "failed")])
+def test_a_cluster_is_removed_under_a_plan_only_by_force(followed, state, ending):
+    for cluster in (followed.name, "another"):
+        Plan.objects.create(cluster=cluster, state=state, script=b"", expires_at=timezone.now())
+    with pytest.raises(Conflict, match=f"is {state} on"):
         command("remove", followed.name)
+    command("remove", followed.name, "--force")
+    states = dict(Plan.objects.values_list("cluster", "state"))
+    assert states == {followed.name: ending, "another": state}
+    assert not Cluster.objects.exists()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from django.db.models import Count, Q
 
 from access.refusals import Conflict
 from audit.trail import COMMAND_LINE
-from recovery.models import ACTIVE, Plan
+from recovery.lifecycle import transition
+from recovery.models import ACTIVE, Plan, State
 from releases.clusters import add_cluster, remove_cluster
 from releases.helm.storage import DRIVERS
 from releases.kube.client import KubeError
@@ -46,12 +47,17 @@ class Command(BaseCommand):
         listing.add_argument("-o", "--output", choices=("table", "json"), default="table")
         remove = actions.add_parser("remove", help="forget a cluster; nothing in it is touched")
         remove.add_argument("name")
+        remove.add_argument(
+            "--force",
+            action="store_true",
+            help="the cluster is gone for good: end its queued and running plans where they stand",
+        )
 
     def handle(self, *, action: str, **options: Any) -> None:
         if action == "add":
             self._add(options)
         elif action == "remove":
-            _require_no_active_plan(options["name"])
+            _settle_active_plans(options["name"], force=options["force"])
             remove_cluster(actor=COMMAND_LINE, name=options["name"])
             self.stdout.write(f"Removed {options['name']}. Its plans and audit entries stay.")
         else:
@@ -110,10 +116,20 @@ class Command(BaseCommand):
                 self.stdout.write(f"\n{each['name']}: {each['problem']}")
 
 
-def _require_no_active_plan(name: str) -> None:
-    """A plan that lost its cluster between a delete and a create could not finish."""
-    if plan := Plan.objects.filter(cluster=name, state__in=ACTIVE).first():
-        raise Conflict(f"Plan {plan.pk} is {plan.state} on {name}. Let it finish, or cancel it.")
+def _settle_active_plans(name: str, *, force: bool) -> None:
+    """A plan that lost its cluster between a delete and a create could not finish.
+
+    But one that has written anything waits for its cluster without end, even when cancelled.
+    """
+    error = "Its cluster was removed from Refloat. If that still exists, check the release."
+    while plan := Plan.objects.filter(cluster=name, state__in=ACTIVE).first():
+        if not force:
+            raise Conflict(
+                f"Plan {plan.pk} is {plan.state} on {name}. Let it finish, or cancel it. If the "
+                "cluster is gone for good, add --force."
+            )
+        ending = State.CANCELLED if plan.state == State.QUEUED else State.FAILED
+        transition(plan, ending, actor=COMMAND_LINE, error=error)
 
 
 def _namespaces(namespaces: list[str]) -> str:
