@@ -150,6 +150,8 @@ class Ledger:
         try:
             with transaction.atomic():
                 if release.pk is None:
+                    if not _is_followed(release):
+                        return
                     release.save(force_insert=True)
                 elif not Release.objects.filter(pk=release.pk, stamp=stamp).update(**fields):
                     raise Overtaken
@@ -248,6 +250,15 @@ class Ledger:
         with suppress(UnreadableRecord, Revision.DoesNotExist):
             return self._records.get(revision.number) or revision.record()
         return None
+
+
+def _is_followed(release: Release) -> bool:
+    """Its cluster may have been narrowed or removed meanwhile, and no one would revisit the row."""
+    cluster = Cluster.objects.select_for_update(no_key=True).filter(pk=release.cluster_id)
+    return any(
+        not namespaces or release.namespace in namespaces
+        for namespaces in cluster.values_list("namespaces", flat=True)
+    )
 
 
 def _is_restored(known: Revision, found: Revision) -> bool:

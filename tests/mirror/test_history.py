@@ -221,6 +221,17 @@ def test_a_slow_reader_cannot_undo_a_fast_one(shelf, followed, synced, known):
     assert Release.objects.get().health == "failed"
 
 
+@pytest.mark.portable
+def test_a_reader_that_is_under_way_adds_nothing_to_a_narrowed_cluster(shelf, followed, sandbox):
+    reader, now = Ledger(followed, shelf.namespace, "app"), timezone.now()
+    reader.take(1, shelf.put(1, "failed"), now)
+    reader.merge(now)
+    reader.judge(now)
+    add_cluster(actor=SYSTEM, kubeconfig=sandbox.kubeconfig, namespaces=["other"], update=True)
+    reader.save(now, quiet=False)
+    assert not Release.objects.exists()
+
+
 def test_the_list_is_worst_first_in_one_query(shelf, synced, django_assert_num_queries):
     for name, status in {"a": "deployed", "b": "pending-upgrade", "c": "failed"}.items():
         shelf.put(1, status, name=name)
