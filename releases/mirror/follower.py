@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 
+from django.db import DataError, connection
 from django.db import Error as DatabaseError
-from django.db import connection
 from django.utils import timezone
 
-from audit.keys import KeyProblem
+from audit.keys import KeyProblem, check_keys
 from releases.kube.client import KubeClient, KubeError
 from releases.mirror.backlog import Backlog
 from releases.mirror.listing import Task, Urgency, overdue, served_differently
@@ -172,10 +172,8 @@ class Session:
             task = replace(task, seen={**earlier[0].seen, **task.seen})
         try:
             rest = self._reconciler.reconcile(*key, task.seen, quiet=task.quiet)
-        except (KeyProblem, DatabaseError):
-            raise
         except Exception as error:
-            if isinstance(error, KubeError) and error.status in (0, 401):
+            if _stops_every_release(error):
                 raise
             if not earlier:
                 logger.exception("Cannot read a release", extra={"release": "/".join(key)})
@@ -185,6 +183,18 @@ class Session:
         if rest:
             urgency = max(task.urgency, Urgency.TROUBLED)
             self._backlog.add([replace(task, seen=dict(rest), urgency=urgency)])
+
+
+def _stops_every_release(error: Exception) -> bool:
+    """Otherwise it is one release's, which would be read first again after each restart."""
+    if isinstance(error, KeyProblem):
+        try:
+            check_keys()
+        except KeyProblem:
+            return True
+    if isinstance(error, KubeError):
+        return error.status in (0, 401)
+    return isinstance(error, DatabaseError) and not isinstance(error, DataError)
 
 
 def _reason(error: Exception) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from audit.keys import check_keys
 from audit.trail import SYSTEM
 from refloat.sandbox.objects import definition
 from releases.clusters import add_cluster, remove_cluster
@@ -14,7 +15,7 @@ from releases.mirror import follower, watcher
 from releases.mirror.backlog import Backlog
 from releases.mirror.leases import give_up_leases, renew_leases, take_share
 from releases.mirror.listing import Task, Urgency, list_records
-from releases.models import Cluster, Mirror, Release
+from releases.models import Cluster, Mirror, Release, Revision
 
 
 @pytest.fixture(autouse=True)
@@ -122,6 +123,23 @@ def test_an_outage_is_reported_and_made_up_for(
     reads("failed")
     wait_for(lambda: not state(relayed).error)
     assert fetched == ["app.v1", "app.v2"]
+
+
+def test_a_damaged_row_holds_up_no_other_release_but_a_wrong_key_is_reported(
+    shelf, followed, synced, start_mirror, reads, wait_for, settings
+):
+    check_keys()
+    shelf.put(1, name="a")
+    synced()
+    Revision.objects.update(payload=b"damaged")
+    shelf.put(2, "failed", name="a")
+    shelf.put(1, name="b")
+    start_mirror()
+    reads("healthy", name="b")
+    wait_for(lambda: "1 of the releases could not be read" in state(followed).warning)
+
+    settings.REFLOAT_ENCRYPTION_KEYS = ["another key".ljust(32)]
+    assert "Put that key back" in wait_for(lambda: state(followed).error)
 
 
 def test_a_silent_connection_is_given_up(shelf, relay, relayed, start_mirror, reads, monkeypatch):
