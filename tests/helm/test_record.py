@@ -15,8 +15,9 @@ RAW = {"name": "app", "namespace": "shop", "version": 2, "info": {"status": "fai
 
 
 def payload(data, packed=True):
+    """Without a time, which would give each test process other test names."""
     data = data if isinstance(data, bytes) else json.dumps(data).encode()
-    return base64.b64encode(gzip.compress(data, 1) if packed else data).decode()
+    return base64.b64encode(gzip.compress(data, 1, mtime=0) if packed else data).decode()
 
 
 def test_any_record_survives_a_round_trip_with_its_unknown_keys():
@@ -31,7 +32,7 @@ def test_damaged_bytes_give_a_record_or_a_reason_and_never_a_crash():
     refused = 0
     for seed in range(1000):
         chance = random.Random(seed)
-        data = bytearray(whole if seed % 2 else gzip.compress(whole))
+        data = bytearray(whole if seed % 2 else gzip.compress(whole, mtime=0))
         data[chance.randrange(len(data))] = chance.randrange(256)
         try:
             record = decode(payload(bytes(data), packed=False))
@@ -53,7 +54,7 @@ def test_an_old_record_without_gzip_and_one_in_wrapped_base64_decode():
     [
         ("*not base64*", "not base64"),
         ("é", "not base64"),
-        (payload(gzip.compress(b"{}" * 99)[:-9], packed=False), "cut short"),
+        (payload(gzip.compress(b"{}" * 99, mtime=0)[:-9], packed=False), "cut short"),
         (payload(b"\x1f\x8b\x08" + b"\xff" * 30, packed=False), "damaged"),
         (payload(b"hunter2"), "not JSON"),
         (payload(b'{"info": {}, "a": NaN}'), "not JSON"),
