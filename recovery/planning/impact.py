@@ -65,7 +65,7 @@ class Forecast:
             if self.choices.action(resource) == Action.ABANDON and resource.verdict in BLOCKING:
                 lines.append(f"{name} is abandoned, and is still {resource.verdict}.")
             elif patch and patch.fails_again:
-                lines.append(f"{name}: {patch.fails_again}")
+                lines.append(f"{name}: {patch.fails_again}.")
             elif resource.unserved:
                 lines.append(f"{name}: the chart must render an API version that is served.")
         return lines
@@ -91,6 +91,8 @@ class Forecast:
             yield Topic.WARNINGS, f"{name} is confirmed as failing, and is not waited for."
         if action not in (None, Action.ABANDON):
             yield from ((Topic.UNCHECKED, f"{name}: {what}") for what in resource.unchecked)
+        if action == Action.CREATE and resource.recreate_refusal:
+            yield Topic.WARNINGS, f"{name} is created although it is not expected to work."
         if action == Action.RECREATE:
             yield from self.recipes[resource.key].impact.items()
         elif action == Action.CREATE and kind == kinds.JOB:

@@ -93,7 +93,12 @@ def _for_missing(resource: Resource) -> Offer:
         create = "It is created, and so it runs."
     elif resource.identity.kind == "PersistentVolumeClaim":
         create = "It is created. Whatever an earlier claim of this name held does not come back."
-    return Offer({Action.CREATE: create, Action.ABANDON: _LEAVE_OUT}, Action.CREATE)
+    offered = {Action.CREATE: create, Action.ABANDON: _LEAVE_OUT}
+    if hazard := resource.recreate_refusal:
+        # Not withheld: a prune in the same plan may make the room that is lacking now.
+        risk = f"It is not expected to work. {hazard}"
+        return Offer(offered, confirmations={Action.CREATE: risk})
+    return Offer(offered, Action.CREATE)
 
 
 def _for_unowned(resource: Resource) -> Offer:

@@ -236,9 +236,9 @@ class Existing:
             refused_again = []
         fails_again = ""
         if refused_again:
-            fails_again = f"it still changes {', '.join(map(path_text, refused_again[:5]))}"
+            fails_again = f"the chart still changes {', '.join(map(path_text, refused_again[:5]))}"
         elif left and server_side:
-            fails_again = f"it still conflicts over {', '.join(map(path_text, left[:5]))}"
+            fails_again = f"the chart still conflicts over {', '.join(map(path_text, left[:5]))}"
         elif attempt.inexpressible:
             fails_again = "server-side apply cannot express it, as when a list repeats a key"
         repaired = bool(attempt.helm_refusal) and "force" not in attempt.write.query

@@ -98,7 +98,7 @@ class Resource:
     forced_patch: Patch | None = None
     # For `extra` and `immutable`: why a dry-run delete was refused; empty if it passed.
     delete_refusal: str = ""
-    # For `immutable`: why the replacement would not work although its dry-run create passes
+    # For `immutable` and `missing`: why it would not work although its dry-run create passes
     # (pod quota, PodSecurity, a taken address, a port out of range, a missing class).
     recreate_refusal: str = ""
     # For `unowned`: "NAMESPACE/NAME" of the live release that owns it.

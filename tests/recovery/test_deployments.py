@@ -1,10 +1,11 @@
 import pytest
 
+from access.refusals import BadInput
 from recovery.execution import waiting
 from recovery.offers import Action
 from refloat.sandbox.objects import claim, deployment, named, service
 from tests.cases.broken import Watch
-from tests.recovery.desk import descriptions, images, relabelled
+from tests.recovery.desk import BLOCKER, descriptions, images, relabelled
 
 MOUNTS_DATA = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 
@@ -69,6 +70,23 @@ def test_new_pods_that_never_start_leave_the_old_ones_serving_and_going_back_ado
 
     wait_for(lambda: app3.uids("pods") == old_pods)
     assert release.ownerless() == []
+
+
+def test_a_renamed_deployment_whose_pods_would_be_refused_needs_confirming(desk, app3):
+    release = desk(app3)
+    renamed = deployment("next", pod={"serviceAccountName": "absent"})
+    release.breaks([BLOCKER[0], deployment("web")], [BLOCKER[1], renamed])
+    app3.delete("deployment", "next")
+    create = {"Deployment next": "create"}
+
+    with pytest.raises(BadInput, match="Deployment next is missing and needs a choice"):
+        release.propose()
+    with pytest.raises(BadInput, match=r"confirm it .* Its pods would be refused: .*absent"):
+        release.propose(actions=create)
+    plan = release.propose(actions=create, confirm=create)
+
+    warning = "Deployment next is created although it is not expected to work."
+    assert warning in plan.impact["warnings"]
 
 
 def test_two_pods_never_share_a_read_write_once_claim(release):
