@@ -38,8 +38,9 @@ HELP = [
     "reject NUMBER REASON, cancel NUMBER REASON",
     "RELEASE is CLUSTER/NAMESPACE/NAME, or as much of its end as is unique.",
 ]
-# These ask the cluster or wait for locks, which can outlast Slack's three seconds.
-SLOW = ("finish", "back", "reject", "cancel")
+# Either can outlast Slack's three seconds: the first ask the cluster, the second wait for locks.
+PROPOSING = ("finish", "back")
+DECIDING = ("reject", "cancel")
 
 
 def verb_of(text: str) -> str:

@@ -23,7 +23,7 @@ from audit.outbox import blocks
 from audit.outbox.posting import Undelivered, post_json
 from recovery.api.bodies import JSON_LIMIT, read_body
 from recovery.api.idempotency import seen_before
-from recovery.chat.commands import SLOW, Message, press_button, run_command, verb_of
+from recovery.chat.commands import DECIDING, PROPOSING, Message, press_button, run_command, verb_of
 from recovery.chat.signature import Unverified, verify
 from releases.compare.masking import redact
 from releases.kube.client import KubeError
@@ -32,23 +32,22 @@ logger = logging.getLogger(__name__)
 
 Form = dict[str, str]
 PRIVATE = {"response_type": "ephemeral", "replace_original": False}
+WORKING = "Asking the cluster. If no answer follows, look at the open plans, then ask again."
 
 
 class Acknowledgement(HttpResponse):
-    """Slack waits three seconds. The server closes a response after sending it: then we work."""
+    """Slack waits three seconds. The server closes a response after sending it: then we answer."""
 
-    def __init__(self, work: Callable[[], Message], response_url: str) -> None:
-        if not any(
-            response_url.startswith(f"{o.rstrip('/')}/") for o in settings.REFLOAT_SLACK_ORIGINS
-        ):
-            raise BadInput("The response_url is not under one of REFLOAT_SLACK_ORIGINS.")
-        super().__init__(headers={"Content-Length": "0"})
-        self._work, self._response_url = work, response_url
+    def __init__(self, answer: Callable[[], Message], response_url: str, note: str = "") -> None:
+        body = json.dumps(blocks.note(note) | PRIVATE) if note else ""
+        kind = "application/json" if note else "text/plain"
+        super().__init__(body, content_type=kind, headers={"Content-Length": str(len(body))})
+        self._answer, self._response_url = answer, response_url
 
     def close(self) -> None:
         try:
             if not self.closed:
-                post_json(self._response_url, json.dumps(_told(self._work)).encode())
+                post_json(self._response_url, json.dumps(self._answer()).encode())
         except Undelivered as problem:
             logger.warning("Slack did not take an answer: %s", problem.detail)
         finally:
@@ -84,8 +83,11 @@ def command(request: HttpRequest, form: Form) -> HttpResponse:
     def work() -> Message:
         return run_command(_caller(request, form.get("user_id", "")), text) | PRIVATE
 
-    if verb_of(text) in SLOW:
-        return Acknowledgement(work, form.get("response_url", ""))
+    response_url = form.get("response_url", "")
+    if verb_of(text) in DECIDING:
+        return _decided(work, response_url)
+    if verb_of(text) in PROPOSING:
+        return Acknowledgement(lambda: _told(work), _slacks_own(response_url), WORKING)
     return JsonResponse(_told(work))
 
 
@@ -103,10 +105,24 @@ def interaction(request: HttpRequest, form: Form) -> HttpResponse:
         response_url = str(payload["response_url"])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise BadInput("This is not an interaction as Slack sends them.") from None
-    return Acknowledgement(
+    return _decided(
         lambda: press_button(_caller(request, user), action, value) | {"replace_original": True},
         response_url,
     )
+
+
+def _decided(work: Callable[[], Message], response_url: str) -> Acknowledgement:
+    """Commits first, so that no acknowledged decision can be lost. It asks no cluster."""
+    response_url = _slacks_own(response_url)
+    answer = _told(work)
+    return Acknowledgement(lambda: answer, response_url)
+
+
+def _slacks_own(response_url: str) -> str:
+    origins = tuple(f"{origin.rstrip('/')}/" for origin in settings.REFLOAT_SLACK_ORIGINS)
+    if not response_url.startswith(origins):
+        raise BadInput("The response_url is not under one of REFLOAT_SLACK_ORIGINS.")
+    return response_url
 
 
 def _verified_form(request: HttpRequest) -> Form:

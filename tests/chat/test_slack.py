@@ -13,6 +13,7 @@ from slack_sdk.signature import SignatureVerifier
 from access.identities import link_identity
 from audit.models import Entry
 from audit.trail import SYSTEM
+from recovery.chat.slack import WORKING, Acknowledgement
 from recovery.models import Plan
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.waiting import wait_for
@@ -50,8 +51,8 @@ class Slack:
 
     def _answer(self, response, url):
         assert response.status_code == 200, response.content
-        if response.content:
-            return valid(response.json())
+        if response.content and valid(response.json())["text"] != WORKING:
+            return response.json()
         later = wait_for(lambda: [p for p in self.receiver.received if url.endswith(p.path)])
         return valid(later[0].json)
 
@@ -155,6 +156,20 @@ def test_a_rejection_by_command_records_its_reason_person_and_carrier(slack, pla
     entry = Entry.objects.get(action="plan.rejected")
     assert (entry.actor, entry.via) == (approver.actor.name, "(slack)")
     assert entry.detail["reason"] == "wait for R&D"
+
+
+@pytest.mark.parametrize("ending", ["queued", "rejected", "cancelled"])
+def test_an_acknowledged_decision_outlives_the_server(slack, plan, receiver, monkeypatch, ending):
+    shown = buttons(slack.command("UVIEWER", f"show {plan.pk}"))
+    # A server that dies on sending the acknowledgement never closes it.
+    monkeypatch.setattr(Acknowledgement, "close", lambda self: None)
+    if ending == "cancelled":
+        form = {"user_id": "UAPPROVER", "text": f"cancel {plan.pk} not now", **slack.envelope()}
+        response = slack.post("commands", *slack.sign(form))
+    else:
+        response, _ = slack.click("UAPPROVER", shown["approve" if ending == "queued" else "reject"])
+    assert (response.status_code, receiver.received) == (200, [])
+    assert Plan.objects.get().state == ending
 
 
 def test_an_answer_goes_only_to_slack(slack, plan, new_receiver):
