@@ -7,8 +7,10 @@ from typing import Any
 
 from axes.utils import reset as lift_lockout
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.urls import reverse
 
@@ -88,6 +90,14 @@ def set_enabled(*, actor: Actor, user: User, enabled: bool) -> None:
     if not enabled:
         for token in Token.objects.filter(user=user, revoked_at=None):
             revoke_token(actor=actor, token=token)
+        _end_sessions(user)
+
+
+def _end_sessions(user: User) -> None:
+    """Django only ignores an inactive user's sessions: enabling the account would revive them."""
+    for session in Session.objects.all():
+        if session.get_decoded().get(SESSION_KEY) == str(user.pk):
+            session.delete()
 
 
 def set_password(*, actor: Actor, user: User, password: str) -> None:

@@ -113,6 +113,14 @@ def test_disabling_an_account_ends_its_session(client):
     assert sign_in(client, password=NEW).status_code == 200
 
 
+def test_enabling_an_account_again_does_not_revive_its_sessions(client):
+    person("user"), person("other")
+    sign_in(client), sign_in(other := Client(), "other")
+    user_command("disable", "user")
+    user_command("enable", "user")
+    assert (client.get("/audit/").status_code, other.get("/audit/").status_code) == (302, 200)
+
+
 def test_changing_the_password_signs_other_browsers_out(client):
     person("user")
     sign_in(client), sign_in(other := Client())
