@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from pathlib import Path
 
 from django.db import models, transaction
 from django.db.models.functions import Substr
@@ -32,6 +33,13 @@ class Progress:
     unreadable: int
 
 
+@dataclass(frozen=True)
+class Retirement:
+    key_ids: list[str]
+    # The key file as it was before.
+    copy: Path | None = None
+
+
 def rotate_key(*, actor: Actor) -> Progress:
     """Encrypts everything with a new key, and keeps the old ones."""
     check_keys()
@@ -50,12 +58,12 @@ def rotate_key(*, actor: Actor) -> Progress:
     return _encrypt_again()
 
 
-def retire_old_keys(*, actor: Actor, now: bool = False) -> list[str]:
-    """Forgets all but the newest encryption key, once nothing needs them. Returns their ids."""
+def retire_old_keys(*, actor: Actor, now: bool = False) -> Retirement:
+    """Stops using all but the newest encryption key, once nothing in this database needs them."""
     check_keys()
     newest, *old = current_keys().encryption
     if not old:
-        return []
+        return Retirement([])
     settled = KeyInUse.objects.get(pk=key_id(newest)).since + SETTLING
     if not now and timezone.now() < settled:
         raise KeyProblem(
@@ -67,12 +75,16 @@ def retire_old_keys(*, actor: Actor, now: bool = False) -> list[str]:
     with transaction.atomic():
         KeyInUse.objects.filter(pk__in=retired).delete()
         record(actor=actor, action="key.retired", detail={"keys": retired})
-    if not from_environment():
-        with locked(key_file()):
-            keys = current_keys()
-            kept = tuple(secret for secret in keys.encryption if secret not in old)
-            write_private(key_file(), replace(keys, encryption=kept).to_json())
-    return retired
+    if from_environment():
+        return Retirement(retired)
+    with locked(key_file()):
+        keys = current_keys()
+        # Backups need them, and so does the real database if this shell named the wrong one.
+        copy = key_file().with_name(f"keys.retired-{retired[0]}.json")
+        write_private(copy, keys.to_json())
+        kept = tuple(secret for secret in keys.encryption if secret not in old)
+        write_private(key_file(), replace(keys, encryption=kept).to_json())
+    return Retirement(retired, copy)
 
 
 def _encrypt_again() -> Progress:

@@ -122,6 +122,19 @@ def test_after_a_rotation_only_the_new_key_is_needed(in_a_file):
     assert verify_trail().problem == ""
 
 
+def test_a_retired_key_is_set_aside_for_the_backups_that_need_it(in_a_file):
+    elsewhere = seal(b"in a backup")
+    key("rotate")
+    said = key("retire", "--now")
+    with pytest.raises(KeyProblem):
+        unseal(elsewhere)
+    [copy] = key_file().parent.glob("keys.retired-*")
+    assert str(copy) in said
+    assert not copy.stat().st_mode & 0o077
+    copy.replace(key_file())
+    assert unseal(elsewhere) == b"in a backup"
+
+
 @pytest.mark.parametrize("survived", range(len(PLAIN)))
 def test_an_interrupted_rotation_loses_nothing(in_a_file, monkeypatch, survived):
     store()

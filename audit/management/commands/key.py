@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from audit.keys import current_keys, from_environment, key_id, source
+from audit.keys import current_keys, key_id, source
 from audit.rotation import retire_old_keys, rotate_key
 from audit.trail import COMMAND_LINE
 
@@ -15,7 +15,7 @@ class Command(BaseCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         actions.add_parser("status", help="say where the keys are, and their ids")
         actions.add_parser("rotate", help="encrypt everything with a new key; safe to interrupt")
-        retire = actions.add_parser("retire", help="forget the old keys, which old backups need")
+        retire = actions.add_parser("retire", help="stop using the old keys, and set them aside")
         retire.add_argument("--now", action="store_true", help="Refloat is stopped: do not wait")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -28,16 +28,27 @@ class Command(BaseCommand):
             case "rotate":
                 self._rotate()
             case "retire":
-                retired = retire_old_keys(actor=COMMAND_LINE, now=options["now"])
-                self.stdout.write(f"Retired: {', '.join(retired) or 'none, as there is one key'}.")
-                if retired and from_environment():
-                    self.stdout.write("Leave only the first key in REFLOAT_ENCRYPTION_KEYS.")
+                self._retire(now=options["now"])
+
+    def _retire(self, *, now: bool) -> None:
+        done = retire_old_keys(actor=COMMAND_LINE, now=now)
+        self.stdout.write(f"Retired: {', '.join(done.key_ids) or 'none, as there is one key'}.")
+        if done.copy:
+            self.stdout.write(
+                f"Older backups need {done.copy} as their keys.json. Move it to where you keep "
+                "their keys, or delete it with them."
+            )
+        elif done.key_ids:
+            self.stdout.write(
+                "Leave only the first key in REFLOAT_ENCRYPTION_KEYS. Keep the others for as long "
+                "as you keep older backups."
+            )
 
     def _rotate(self) -> None:
         progress = rotate_key(actor=COMMAND_LINE)
         self.stdout.write(
             f"Encrypted {progress.changed} values with the new key. Back up {source()}; "
-            "`refloat key retire` then forgets the old key."
+            "`refloat key retire` then sets the old key aside."
         )
         if progress.unreadable:
             raise CommandError(
