@@ -139,6 +139,8 @@ def _run(name: str, arguments: list[str]) -> None:
 
 def _explain(error: Exception) -> str | None:
     """What to tell the user, or None for a fault of Refloat's own."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
     if isinstance(error, CommandError | ImproperlyConfigured | OSError):
         return str(error)
     from django.apps import apps

@@ -51,7 +51,7 @@ def cut_after(last):
 
 
 def test_an_untouched_trail_is_whole(append):
-    assert "whole: 0 entries" in audit("verify")
+    assert "whole: 0 entries.\nIf you expected some, check" in audit("verify")
     append(5)
     assert audit("verify") == "The audit trail is whole: 5 entries.\n"
 

@@ -40,6 +40,7 @@ def test_mistakes_are_explained_without_a_traceback(new_stack, tmp_path):
     assert "Did you mean `serve`?" in refused(stack, "server")
     assert "REFLOAT_STUCK_AFTER must be" in refused(stack, "serve", REFLOAT_STUCK_AFTER="15m")
     assert "REFLOAT_DATA_DIR" in refused(stack, "migrate", REFLOAT_DATA_DIR=tmp_path / "file")
+    assert "refloat: gone: No such file" in refused(stack, "restore", "gone")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         for command in ("serve", "demo"):
             assert "port is in use" in refused(stack, command, "--bind", Address.of(busy))

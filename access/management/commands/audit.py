@@ -47,7 +47,11 @@ class Command(BaseCommand):
                 checkpoints = [*_kept(), *map(_given, options["checkpoint"])]
                 end = _verified(checkpoints)
                 self.stdout.write(f"The audit trail is whole: {end.length} entries.")
-                if end.length and not checkpoints:
+                if not end.length:
+                    self.stderr.write(
+                        "If you expected some, check REFLOAT_DATA_DIR and REFLOAT_DATABASE_URL."
+                    )
+                elif not checkpoints:
                     self.stderr.write(
                         "There is no checkpoint here, so a cut-off tail could go unnoticed. "
                         "Give one with --checkpoint."
