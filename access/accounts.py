@@ -14,6 +14,7 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.urls import reverse
 
+from access.addresses import own_url
 from access.grants import clean_group, give_grant
 from access.models import Bot, Grant, Membership, ProviderAccount, Token
 from access.refusals import BadInput, Conflict, NotFound
@@ -116,8 +117,7 @@ def password_link(*, actor: Actor, user: User, base_url: str = "") -> str:
         raise BadInput(f"The account {user.username} is disabled. Enable it first.")
     code = f"{user.pk}.{default_token_generator.make_token(user)}"
     record(actor=actor, action="user.password_link", detail={"user": user.username})
-    base_url = base_url or settings.REFLOAT_PUBLIC_URL or f"http://{settings.REFLOAT_BIND}"
-    return f"{base_url.rstrip('/')}{reverse('choose_password')}?code={code}"
+    return f"{(base_url or own_url()).rstrip('/')}{reverse('choose_password')}?code={code}"
 
 
 def user_of_password_code(code: str) -> User | None:

@@ -1,10 +1,33 @@
-"""Where a request came from."""
+"""Where a request came from, and where Refloat itself is."""
 
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from pathlib import Path
 
 from django.conf import settings
 from django.http import HttpRequest
+
+from audit.private_files import write_private
+
+
+def own_url() -> str:
+    """For a link that a command prints. It cannot see the `--bind` of another process."""
+    if settings.REFLOAT_PUBLIC_URL:
+        return str(settings.REFLOAT_PUBLIC_URL)
+    with suppress(OSError):
+        return _url_file().read_text(encoding="utf-8").strip()
+    host, _, port = settings.REFLOAT_BIND.rpartition(":")
+    return f"http://{'localhost' if host in ('', '0.0.0.0', '[::]') else host}:{port}"
+
+
+def note_own_url() -> None:
+    # With PostgreSQL and the keys in the environment, the data folder may be read-only.
+    with suppress(OSError):
+        write_private(_url_file(), f"{settings.REFLOAT_PUBLIC_URL}\n")
+
+
+def _url_file() -> Path:
+    return Path(settings.DATA_DIR) / "url"
 
 
 def client_address(request: HttpRequest) -> str:

@@ -99,6 +99,12 @@ def test_the_command_line_is_the_way_back_in(client):
     assert sign_in(client, password=NEW).url == "/"
 
 
+@pytest.mark.parametrize("bind", ["9000", "0.0.0.0:9000", "[::]:9000", "localhost:9000"])
+def test_a_link_names_a_host_that_refloat_answers_to(settings, bind):
+    settings.REFLOAT_BIND = bind
+    assert user_command("add", "user").startswith("http://localhost:9000/password/")
+
+
 def test_a_bot_gets_no_password():
     person("bot", bot=True)
     with pytest.raises(BadInput, match="bot account"):

@@ -47,6 +47,7 @@ def test_with_no_cluster_it_starts_keeps_its_data_private_and_stops_on_sigterm(n
     [link] = re.findall(r"http\S+code=\S+", server.output)
     assert link.startswith(stack.url)
     assert requests.get(link).status_code == 200
+    assert stack.run("user", "add", "colleague").stdout.startswith(f"{stack.url}/")
     assert status_of(f"{stack.url}/readyz") == 200
     for path in [stack.data_dir, *stack.data_dir.rglob("*")]:
         assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path

@@ -6,6 +6,7 @@ from django.core.management import BaseCommand
 from django.db import connections
 
 from access.accounts import first_admin_link
+from access.addresses import note_own_url
 from refloat.database import migrate
 from refloat.logs import log_uncaught_errors
 from refloat.processes.address import Address
@@ -33,6 +34,7 @@ class Command(BaseCommand):
         bound = Address.parse(bind).claim()
         _answer_at(Address(Address.parse(bind).host, Address.of(bound).port))
         migrate()
+        note_own_url()
         adopt_default_cluster()
         self.stdout.write(f"Refloat is at {settings.REFLOAT_PUBLIC_URL}")
         self.stdout.write(_what_it_follows())
