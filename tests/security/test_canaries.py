@@ -80,8 +80,8 @@ def files_in(folder):
     return found
 
 
-def test_no_secret_value_turns_up_anywhere(app3, new_stack, receiver):  # noqa: F811
-    app, canaries, seen = app3, Canaries(), {}
+def test_no_secret_value_turns_up_anywhere(app, new_stack, receiver):  # noqa: F811
+    canaries, seen = Canaries(), {}
     app.deploy(*write_chart(app, canaries, 1))
     stack = new_stack(namespaces=[app.namespace], env={"REFLOAT_LOG_LEVEL": "debug"})
     admin = stack.user("admin")
