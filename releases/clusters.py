@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import F, Q
 
 from access.refusals import BadInput, Conflict, NotFound
 from audit.trail import SYSTEM, Actor, record
@@ -18,7 +18,7 @@ from releases.kube.config import Access, default_access, fingerprint_of
 from releases.kube.kubeconfig import kubeconfig_paths
 from releases.mirror.pinning import Pin, pinned_client
 from releases.mirror.reach import advice_for
-from releases.models import Cluster, Revision
+from releases.models import TROUBLED, Cluster, Revision
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +47,7 @@ def add_cluster(
     namespaces: Iterable[str] = (),
     storage_driver: str = "secret",
     update: bool = False,
+    force: bool = False,
 ) -> Cluster:
     """With `update`, a cluster of that name takes on these settings and keeps its pin.
 
@@ -80,6 +81,8 @@ def add_cluster(
             f"Cluster {name} is read through the {cluster.storage_driver} driver. To follow both "
             "kinds of record, add it under a second name."
         )
+    if cluster.pk and namespaces and not force:
+        _require_nothing_lost(cluster, namespaces)
     if cluster.namespaces != namespaces:
         # What comes into view is no news.
         cluster.first_synced_at = None
@@ -135,6 +138,22 @@ def default_cluster_problem() -> str:
     except KubeError as error:
         return str(error)
     return ""
+
+
+def _require_nothing_lost(cluster: Cluster, namespaces: list[str]) -> None:
+    """All else that a mistyped namespace forgets is read again when that is put right."""
+    only_copies = Revision.objects.filter(
+        release__cluster=cluster,
+        release__health__in=TROUBLED,
+        number=F("release__last_good_revision"),
+        current=True,
+        deleted_at__isnull=False,
+    ).exclude(release__namespace__in=namespaces)
+    if found := only_copies.values_list("release__namespace", "release__name").first():
+        raise Conflict(
+            f"That would forget the last good revision of {'/'.join(found)}, which is in trouble "
+            "and has it nowhere else. Name its namespace too, or add --force."
+        )
 
 
 def _fixed(access: Access) -> tuple[Access, str]:

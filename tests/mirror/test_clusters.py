@@ -59,7 +59,9 @@ def test_a_clusters_name_is_its_contexts_made_url_safe(context, name):
 
 def test_a_cluster_is_added_changed_listed_and_removed_on_the_record(sandbox):
     add = ("add", "prod", "--kubeconfig", sandbox.kubeconfig, "-n")
-    assert command(*add, "b,a") == "Following prod (a, b).\n"
+    assert command(*add, "default,a") == (
+        "Following prod (a, default).\nWarning: There is no namespace a yet.\n"
+    )
     with pytest.raises(Conflict, match="--update"):
         command(*add, "c")
     command(*add, "c", "--update")
@@ -71,6 +73,21 @@ def test_a_cluster_is_added_changed_listed_and_removed_on_the_record(sandbox):
         command("remove", "prod")
     actions = Entry.objects.order_by("pk").values_list("action", flat=True)
     assert list(actions) == ["cluster.added", "cluster.changed", "cluster.removed"]
+
+
+def test_a_mistyped_namespace_does_not_cost_a_last_good_revision(followed, sandbox, shelf, synced):
+    shelf.put(1)
+    synced()
+    shelf.put(2, "failed")
+    shelf.delete(1)
+    synced()
+    narrow = ("add", followed.name, "--kubeconfig", sandbox.kubeconfig, "--update", "-n", "typo")
+    with pytest.raises(Conflict, match=f"last good revision of {shelf.namespace}/app"):
+        command(*narrow)
+    assert synced().last_good_revision == 1
+    command(*narrow, "-n", shelf.namespace)
+    command(*narrow, "--force")
+    assert not Release.objects.exists()
 
 
 @pytest.mark.parametrize(("state", "ending"), [("queued", "cancelled"), ("running", "failed")])

@@ -23,6 +23,7 @@ spec:
             - add
             - --in-cluster
             - --update
+            - --force
             - {{ printf "--name=%s" .Values.cluster.name | quote }}
             - --storage-driver={{ .Values.cluster.storageDriver }}
             {{- range .Values.cluster.namespaces }}

@@ -1,5 +1,6 @@
 import json
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from django.core.management import BaseCommand
@@ -33,7 +34,8 @@ class Command(BaseCommand):
             action="append",
             default=[],
             metavar="NS",
-            help="follow only this namespace; repeat it, or separate several with commas",
+            help="follow only this namespace's releases; repeat it, or use commas. It does not "
+            "confine their resources: grants and RBAC do",
         )
         add.add_argument(
             "--driver",
@@ -43,6 +45,9 @@ class Command(BaseCommand):
             help="where Helm stores its records, as in HELM_DRIVER (default: %(default)s)",
         )
         add.add_argument("--update", action="store_true", help="change it if the name exists")
+        add.add_argument(
+            "--force", action="store_true", help="even if that forgets a last good revision"
+        )
         listing = actions.add_parser("list", help="show each cluster and how current it is")
         listing.add_argument("-o", "--output", choices=("table", "json"), default="table")
         remove = actions.add_parser("remove", help="forget a cluster; nothing in it is touched")
@@ -73,10 +78,11 @@ class Command(BaseCommand):
             namespaces=[it.strip() for each in options["namespace"] for it in each.split(",")],
             storage_driver=options["driver"],
             update=options["update"],
+            force=options["force"],
         )
         self.stdout.write(f"Following {cluster.name} ({_namespaces(cluster.namespaces)}).")
         try:
-            warning = cluster.error or find_reach(cluster, cluster.connect()).warning
+            warning = cluster.error or _blind_spots(cluster)
         except KubeError as error:
             warning = advice_for(error)
         if warning:
@@ -114,6 +120,17 @@ class Command(BaseCommand):
         for each in clusters:
             if each["problem"]:
                 self.stdout.write(f"\n{each['name']}: {each['problem']}")
+
+
+def _blind_spots(cluster: Cluster) -> str:
+    client = cluster.connect()
+    warnings = [find_reach(cluster, client).warning]
+    for name in cluster.namespaces:
+        # An account that is confined to namespaces may not be allowed to ask.
+        with suppress(KubeError):
+            if client.get(f"/api/v1/namespaces/{name}") is None:
+                warnings.append(f"There is no namespace {name} yet.")
+    return " ".join(filter(None, warnings))
 
 
 def _settle_active_plans(name: str, *, force: bool) -> None:
