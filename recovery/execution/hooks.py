@@ -54,15 +54,20 @@ def delete_leftover(work: Work) -> str:
 
 
 def clean_up_hook(work: Work) -> str:
+    uid = work.spec.arguments.get("uid") or _uid_of_run(work)
+    work.run.must(deletion(work.path, uid=uid), tolerating=(404, 409))
+    wait_until_gone(work, uid)
+    return "Deleted."
+
+
+def _uid_of_run(work: Work) -> str:
     ran = work.run.plan.steps.filter(
         operation__in=(Operation.RUN_HOOK, Operation.AWAIT_HOOK),
         resource_key=work.identity.key,
         position__lt=work.row.position,
     ).last()
     assert ran is not None
-    work.run.must(deletion(work.path, uid=ran.notes["uid"]), tolerating=(404, 409))
-    wait_until_gone(work, ran.notes["uid"])
-    return "Deleted."
+    return str(ran.notes["uid"])
 
 
 def _start(work: Work) -> bool:

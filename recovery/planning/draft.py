@@ -123,7 +123,7 @@ def _opening(findings: Findings, choices: Choices) -> StepSpec:
     back = findings.survey.direction == Direction.BACK
     outcome = f"{'went back to' if back else 'finished'} revision {target.number}"
     schedule = findings.schedule
-    hooks = (*schedule.pre, *schedule.post)
+    hooks = [each for each in (*schedule.pre, *schedule.post) if not each.spent]
     awaited = {each.index for each in hooks if each.underway}
     arguments = {
         "manifest": recorded_manifest(comparison, choices),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from access.refusals import BadInput
 from recovery.offers import HookOffer
-from recovery.planning.hooks import BEFORE_CREATION, HookObject, Schedule
+from recovery.planning.hooks import BEFORE_CREATION, ON_SUCCESS, HookObject, Schedule
 from recovery.steps import Operation, StepSpec
 
 
@@ -23,6 +23,7 @@ def hook_offers(schedule: Schedule) -> tuple[HookOffer, ...]:
             else _run_text(each),
         )
         for each in (*schedule.pre, *schedule.post)
+        if not each.spent
     ]
     return (*leftovers, *runs)
 
@@ -58,18 +59,17 @@ def leftover_steps(schedule: Schedule, skipped: Collection[str]) -> list[StepSpe
 
 def event_steps(hooks: Sequence[HookObject], skipped: Collection[str]) -> list[StepSpec]:
     """As in Helm, `hook-succeeded` deletes only once every hook of the event has succeeded."""
-    runs = [_run_step(each, each.hook.name in skipped) for each in hooks]
+    runs = [_run_step(each, each.hook.name in skipped) for each in hooks if not each.spent]
     clean_ups = [
         StepSpec(
             Operation.CLEAN_UP_HOOK,
             f"Delete the hook {each.identity}, as its policy says",
             each.identity,
             each.api,
+            {"uid": each.live["metadata"]["uid"]} if each.spent and each.live else {},
         )
         for each in reversed(hooks)
-        if "hook-succeeded" in each.policies
-        and each.hook.name not in skipped
-        and not each.is_protected
+        if ON_SUCCESS in each.policies and each.hook.name not in skipped and not each.is_protected
     ]
     return runs + clean_ups
 

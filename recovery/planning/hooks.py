@@ -19,6 +19,7 @@ from releases.kube.identity import Identity, Json, group_of
 from releases.kube.readiness import assess
 
 BEFORE_CREATION = "before-hook-creation"
+ON_SUCCESS = "hook-succeeded"
 RUN_TO_COMPLETION = (kinds.JOB, kinds.POD)
 
 
@@ -38,6 +39,8 @@ class HookObject:
     problem: str = ""
     # The attempt itself started it and it has not failed: it is awaited, not run again.
     underway: bool = False
+    # The attempt got through it, but was stopped before it could delete it as its policy says.
+    spent: bool = False
 
     @property
     def policies(self) -> tuple[str, ...]:
@@ -50,7 +53,7 @@ class HookObject:
     @property
     def is_in_the_way(self) -> bool:
         """It exists, and its own policy would not remove it before the next run."""
-        stays = self.is_protected or self.underway or bool(self.problem)
+        stays = self.is_protected or self.underway or self.spent or bool(self.problem)
         return self.live is not None and not stays and BEFORE_CREATION not in self.policies
 
     @property
@@ -77,16 +80,11 @@ def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[
     attempts = [target, *(each for each in comparison.subject.base if each.version in retries)]
     done = {it for each in attempts if resuming for it in _done_hooks(comparison, each, operation)}
     pre, post = (
-        tuple(
-            found
-            for index, hook in in_order(target, event)
-            if (event, index) not in done
-            for found in finder.objects(hook, index, event, attempts[-1] if resuming else None)
-        )
+        _of_event(finder, target, event, done, attempts[-1] if resuming else None)
         for event in (f"pre-{operation}", f"post-{operation}")
     )
     # A Job that is underway for the first event still has its run for the second ahead.
-    due_first = {each.index for each in pre}
+    due_first = {each.index for each in pre if not each.spent}
     post = tuple(replace(it, underway=False) if it.index in due_first else it for it in post)
     failed_before = [
         found
@@ -96,10 +94,36 @@ def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[
         for found in finder.objects(hook, index, "", None)
         if found.live and assess(found.live).failed
     ]
-    awaited = {each.identity for each in pre if each.underway}
+    awaited = {each.identity for each in pre if each.underway or each.spent}
     in_the_way = (it for it in (*failed_before, *pre, *post) if it.is_in_the_way)
     leftovers = {it.identity: it for it in in_the_way if it.identity not in awaited}
     return Schedule(pre, post, tuple(leftovers.values()), tuple(sorted({at for _, at in done})))
+
+
+def _of_event(
+    finder: "_Finder",
+    target: Record,
+    event: str,
+    done: set[tuple[str, int]],
+    attempt: Record | None,
+) -> tuple[HookObject, ...]:
+    """Hooks that only provide something, such as a Job's account, count as done only while they
+    exist: when one hook fails, Helm deletes those before it that are marked `hook-succeeded`."""
+    hooks = in_order(target, event)
+    if all((event, index) in done for index, _ in hooks):
+        return ()
+    due = []
+    for index, hook in hooks:
+        for found in finder.objects(hook, index, event, attempt):
+            if (event, index) not in done:
+                due.append(found)
+            elif found.identity is None:
+                continue
+            elif found.live is None and kinds.kind_of(found.identity) not in RUN_TO_COMPLETION:
+                due.append(found)
+            elif found.live and ON_SUCCESS in found.policies and not found.problem:
+                due.append(replace(found, underway=False, spent=True))
+    return tuple(due)
 
 
 def in_order(record: Record, event: str) -> list[tuple[int, Hook]]:

@@ -3,7 +3,7 @@ import pytest
 from access.refusals import BadInput
 from recovery.proposing import replan
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import claim, config_map, hook, service
+from refloat.sandbox.objects import claim, config_map, hook, named, service
 from tests.recovery.desk import BLOCKER, descriptions
 
 
@@ -183,3 +183,44 @@ def test_what_a_hook_replaced_is_put_back_if_the_hook_is_refused(release, wait_f
 
     assert (plan.state, "put back" in plan.error) == ("failed", True)
     assert app.get("configmap", "notes")["data"] == {"by": "hand"}
+
+
+def job_with_its_account(tag):
+    events, policy = "pre-upgrade,post-upgrade", "hook-succeeded"
+    account = named("v1", "ServiceAccount", "certs")
+    job = hook("certs", tag, "pre-upgrade", delete_policy="hook-succeeded,hook-failed")
+    job["spec"]["template"]["spec"]["serviceAccountName"] = "certs"
+    return as_hook(account, events, weight="-1", delete_policy=policy), job
+
+
+def test_a_failed_job_gets_back_the_account_that_helm_cleaned_up(release):
+    app = release.app
+    account, job = job_with_its_account("1")
+    job["spec"]["template"]["spec"]["volumes"] = [{"name": "a", "configMap": {"name": "late"}}]
+    release.breaks([config_map("settings")], [account, job], "--timeout=1s")
+    assert app.find("serviceaccount", "certs") is None
+    app.create(config_map("late"))
+
+    plan = release.recover()
+
+    assert descriptions(plan)[1:3] == [
+        "Run the pre-upgrade hook ServiceAccount certs",
+        "Run the pre-upgrade hook Job certs",
+    ]
+
+
+def test_an_awaited_job_keeps_its_account_until_it_has_completed(desk, app3, settings):
+    settings.REFLOAT_STUCK_AFTER = 0
+    install(app3, config_map("settings"))
+    app3.chart("2.0.0", config_map("settings"), *job_with_its_account("slow"))
+    app3.deploy_killed(when=lambda: app3.find("job", "certs"))
+
+    plan = desk(app3).recover()
+
+    assert descriptions(plan)[1:5] == [
+        "See that the pre-upgrade hook Job certs, which Helm started, has completed",
+        "Delete the hook Job certs, as its policy says",
+        "Delete the hook ServiceAccount certs, as its policy says",
+        "Run the post-upgrade hook ServiceAccount certs",
+    ]
+    assert app3.find("serviceaccount", "certs") is None
