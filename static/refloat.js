@@ -206,5 +206,13 @@ document.addEventListener("keydown", (event) => {
   leader = !leader && event.key === "g";
 });
 
+// On a phone the navigation scrolls sideways, and the current page may lie beyond its edge.
+document.addEventListener("DOMContentLoaded", () => {
+  const current = document.querySelector(".side nav [aria-current]");
+  if (!current) return;
+  const strip = current.closest("nav");
+  strip.scrollLeft = current.offsetLeft + current.offsetWidth + 48 - strip.clientWidth;
+});
+
 // htmx is deferred, so it has loaded by now; this listener was added before its own.
 document.addEventListener("DOMContentLoaded", defineMorph);

@@ -141,6 +141,8 @@ def test_an_admin_sets_the_policy_freezes_and_routes_notifications(browser, new_
     browser.click("Remove", "summary")
     browser.follow("Yes, remove it")
     browser.see("Nobody is notified yet")
+    current = browser.find("nav [aria-current]", "Notifications")
+    assert browser.run("return arguments[0].getBoundingClientRect().right < innerWidth", current)
 
     browser.follow("Clusters")
     browser.follow("Lift the freeze")
