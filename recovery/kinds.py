@@ -1,7 +1,8 @@
 """What deleting a kind of resource means. A dry-run cannot tell that, so it is listed."""
 
 from releases.kube.discovery import ApiResource
-from releases.kube.identity import Identity
+from releases.kube.fields import value_at
+from releases.kube.identity import Identity, Json, group_of
 
 Kind = tuple[str, str]
 
@@ -62,3 +63,12 @@ def kind_of(identity: Identity) -> Kind:
 
 def is_custom(identity: Identity) -> bool:
     return identity.group not in _BUILT_IN_GROUPS
+
+
+def loss_from_deleting(obj: Json) -> str:
+    """The data that would go with this object, as a clause; empty if none would."""
+    kind = (group_of(obj["apiVersion"]), obj["kind"])
+    retention = ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+    if kind == STATEFUL_SET and value_at(obj, retention) == "Delete":
+        return "under `whenDeleted: Delete` its volumes would go with it"
+    return DESTROYS.get(kind, "")

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from typing import Any
 
+from recovery.forewarning import upgrade_warning
 from refloat.logs import printable
 from releases.compare.comparer import Comparer
 from releases.compare.result import Comparison, Resource, Subject
@@ -101,8 +102,8 @@ def _give_up(options: argparse.Namespace, detail: str) -> int:
     return NOT_CHECKED
 
 
-def _warnings(resource: Resource) -> list[str]:
-    notes = (resource.recreate_refusal, *resource.unchecked)
+def _warnings(resource: Resource, subject: Subject) -> list[str]:
+    notes = (upgrade_warning(resource, subject), *resource.unchecked)
     return [] if resource.blocker else [note for note in notes if note]
 
 
@@ -115,7 +116,7 @@ def _as_json(comparison: Comparison) -> dict[str, Any]:
             "name": each.identity.name,
             "verdict": each.verdict,
             "reason": each.reason,
-            "warnings": _warnings(each),
+            "warnings": _warnings(each, comparison.subject),
             "changes": [
                 {"path": it.path, "live": it.live, "target": it.target, "immutable": it.immutable}
                 for it in each.changes
@@ -136,7 +137,8 @@ def _as_lines(comparison: Comparison) -> list[str]:
             if each.immutable
         ]
     for resource in comparison.resources:
-        lines += [f"warning  {resource.identity}: {note}" for note in _warnings(resource)]
+        notes = _warnings(resource, comparison.subject)
+        lines += [f"warning  {resource.identity}: {note}" for note in notes]
     counts = Counter(each.verdict.replace("_", " ") for each in comparison.resources)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "no resources"
     operation = "upgrade" if comparison.subject.base else "install"

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from recovery.api.endpoint import Endpoint, operation
 from recovery.api.releases import ref_of
 from recovery.api.shapes import Choice, Input, Output, Reason, revision_number, strings
+from recovery.forewarning import upgrade_warnings
 from recovery.offers import Action, Direction, Offer, Survey
 from recovery.pausing import pause_release, resume_release
 from recovery.survey import survey_candidate, survey_release
@@ -86,6 +87,7 @@ class Diff(Output):
     direction = Choice(Direction)
     ok = serializers.BooleanField(help_text="Whether `helm upgrade` to this would be accepted.")
     blockers = strings(help_text="What would stop `helm upgrade`.")
+    warnings = strings(help_text="What `helm upgrade` would accept, but loses data or cannot work.")
     obstacles = strings(help_text="Why no plan can be proposed now.")
     resources = Resource(many=True)
     hooks = Hook(many=True)
@@ -102,6 +104,7 @@ def _diff(survey: Survey, with_yaml: bool) -> dict[str, Any]:
         "direction": survey.direction,
         "ok": survey.comparison.ok,
         "blockers": survey.comparison.blockers,
+        "warnings": upgrade_warnings(survey.comparison),
         "obstacles": survey.obstacles,
         "resources": [_resource(r, survey.offers, with_yaml) for r in survey.comparison.resources],
         "hooks": survey.hooks,

@@ -8,6 +8,7 @@ from django.views.decorators.http import require_http_methods
 from access.caller import caller_of
 from access.refusals import BadInput, Refusal
 from access.roles import Role
+from recovery.forewarning import upgrade_warnings
 from recovery.pages.choices import chosen_in, form_for, layout_of
 from recovery.pages.middleware import as_refusal
 from recovery.pages.release import switch_controller
@@ -72,6 +73,7 @@ def candidate(request: HttpRequest, pk: str) -> HttpResponse:
             context["problem"] = as_refusal(error)
         else:
             context |= form_for(survey, request.POST, page_url=f"{request.path}?")
+            context["warnings"] = upgrade_warnings(survey.comparison)
             context["adoptable"] = any("adopt" in it.actions for it in survey.offers.values())
     return respond(request, "candidate", context, fragments=("recovery",), refusal=refusal)
 

@@ -10,7 +10,7 @@ from recovery.recipes.statefulset import claims_lost
 from releases.compare.result import Patch, Resource, Verdict
 from releases.diagnosis.workloads import why_not_ready
 from releases.kube.fields import value_at
-from releases.kube.identity import Json, group_of
+from releases.kube.identity import Json
 
 _LEAVE = "It stays as it is, and the new revision does not claim this change."
 _LEAVE_OUT = "It is left alone, and left out of the new revision."
@@ -124,15 +124,11 @@ def _for_extra(site: Site, resource: Resource) -> Offer:
 
 def keep_reason(obj: Json) -> str:
     """Why this object, live or as rendered, is never pruned; empty if it may be."""
-    kind = (group_of(obj["apiVersion"]), obj["kind"])
-    if kind in kinds.DESTROYS:
-        return f"Never offered: {kinds.DESTROYS[kind]}."
+    if loss := kinds.loss_from_deleting(obj):
+        return f"Never offered: {loss}."
     policy = value_at(obj, ("metadata", "annotations", "helm.sh/resource-policy"))
     if str(policy).strip().lower() == "keep":
         return "It is marked `helm.sh/resource-policy: keep`."
-    retention = ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-    if kind == kinds.STATEFUL_SET and value_at(obj, retention) == "Delete":
-        return "Never offered: under `whenDeleted: Delete` its volumes would go with it."
     return ""
 
 

@@ -6,10 +6,21 @@ import sys
 import pytest
 
 from access.refusals import NotFound
+from recovery.forewarning import upgrade_warnings
 from refloat.sandbox.cases import CASES
-from refloat.sandbox.objects import config_map, definition, deployment, named, secret, service
+from refloat.sandbox.cases.case import fail_upgrade, install
+from refloat.sandbox.objects import (
+    claim,
+    config_map,
+    definition,
+    deployment,
+    named,
+    secret,
+    service,
+)
 from releases.candidates import submit_candidate
 from releases.models import Cluster
+from tests.recovery.desk import BLOCKER
 
 
 @pytest.mark.parametrize("case", ["duplicate-env", "nodeport-rename", "removed-api-version"])
@@ -38,6 +49,27 @@ def test_every_blocker_is_listed_at_once_and_a_fixed_chart_is_ok(app, comparer):
     app.chart("2.0.1", deployment("web", "2", replicas=0), service("web"))
     assert comparer(app, candidate=True).compare().blockers == ()
     app.deploy()
+
+
+def test_a_warning_names_exactly_the_claims_that_the_upgrade_deletes(app, comparer):
+    install(app, BLOCKER[0], claim("dropped", "1Gi"), claim("kept", "1Gi"), config_map("plain"))
+    fail_upgrade(app, BLOCKER[1], claim("never-deployed", "1Gi"), because="immutable")
+    keep = {"metadata": {"annotations": {"helm.sh/resource-policy": "keep"}}}
+    app.patch("persistentvolumeclaim", "kept", keep)
+    app.chart("3.0.0", BLOCKER[0], deployment("web", pod={"serviceAccountName": "absent"}))
+
+    comparison = comparer(app, candidate=True).compare()
+    refused, deleted = upgrade_warnings(comparison)
+
+    assert comparison.ok
+    assert refused.startswith("Deployment web: Its pods would be refused")
+    assert deleted.startswith("PersistentVolumeClaim dropped: The upgrade deletes it")
+    app.deploy()
+    claims = [each["metadata"] for each in app.objects("persistentvolumeclaims")]
+    assert {it["name"] for it in claims if "deletionTimestamp" not in it} == {
+        "kept",
+        "never-deployed",
+    }
 
 
 def test_what_waits_for_its_namespace_or_crd_is_ordered_after_it(app3, compare):

@@ -6,7 +6,7 @@ import pytest
 
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import fail_upgrade, install
-from refloat.sandbox.objects import config_map, definition, named, secret
+from refloat.sandbox.objects import config_map, definition, deployment, named, secret
 from tests.support.api import Api
 from tests.support.browser import PHONE, firefox
 
@@ -235,7 +235,8 @@ def test_a_release_that_is_not_installed_yet_adopts_what_is_in_its_way(
     browser, account, app3, tmp_path
 ):
     app3.create(config_map("settings", mode="by-hand"))
-    app3.chart("1.0.0", config_map("settings", mode="charted"))
+    doomed = deployment("web", pod={"serviceAccountName": "absent"})
+    app3.chart("1.0.0", config_map("settings", mode="charted"), doomed)
     (tmp_path / "candidate.yaml").write_text(app3.template(), encoding="utf-16")
 
     browser.sign_in(account("operator"))
@@ -252,6 +253,7 @@ def test_a_release_that_is_not_installed_yet_adopts_what_is_in_its_way(
     browser.fill("Rendered manifests", str(tmp_path / "candidate.yaml"))
     browser.follow("Check against")
     browser.see("This upgrade would be rejected.")
+    browser.see("Warning. Deployment web: Its pods would be refused")
     assert browser.violations() == []
     browser.click("Adopt", "label")
     propose(browser)
