@@ -24,6 +24,8 @@ class Environment(environ.Env):  # type: ignore[misc]
             if default is self.NOTSET:
                 raise ImproperlyConfigured(f"{var} must be set.")
             return default
+        if cast is list:
+            return [item for each in text.split(",") if (item := each.strip())]
         if cast is bool:
             if text.lower() not in _TRUTH:
                 raise ImproperlyConfigured(f"{var} must be true or false.")

@@ -64,10 +64,12 @@ def _broker(url: str) -> str:
             "REFLOAT_BROKER_URL must start with redis://, rediss://, valkey:// or valkeys://."
         )
     try:
-        _ = urlsplit(url).port
+        parts = urlsplit(url)
+        _ = parts.port, int(parts.path.lstrip("/") or 0)
     except ValueError:
         raise ImproperlyConfigured(
-            "REFLOAT_BROKER_URL is not a valid URL. Percent-encode its password."
+            f"REFLOAT_BROKER_URL must read like {scheme}://:PASSWORD@HOST:6379/0, with a number "
+            "for the database. Percent-encode its password."
         ) from None
     _require("redis", "redis", "REFLOAT_BROKER_URL")
     if scheme in ("rediss", "valkeys") and "ssl_cert_reqs=" not in rest:

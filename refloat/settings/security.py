@@ -29,9 +29,17 @@ def _origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
 
 
+def _is_safe_issuer(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme == "https" or parts.hostname in ("localhost", "127.0.0.1", "::1")
+
+
 def _networks(name: str) -> list[str]:
     try:
-        return [str(ip_network(n.strip(), strict=False)) for n in env.list(name, default=[])]
+        return [str(ip_network(n, strict=False)) for n in env.list(name, default=[])]
     except ValueError:
         raise ImproperlyConfigured(f"{name} must list addresses or networks: 10.0.0.0/8.") from None
 
@@ -72,7 +80,7 @@ REFLOAT_PUBLIC_URL = REFLOAT_PUBLIC_URL and _origin(REFLOAT_PUBLIC_URL)
 _public = urlsplit(REFLOAT_PUBLIC_URL)
 
 # Host names to answer to besides loopback and the public URL's, separated by commas.
-REFLOAT_ALLOWED_HOSTS = [host.strip() for host in env.list("REFLOAT_ALLOWED_HOSTS", default=[])]
+REFLOAT_ALLOWED_HOSTS = env.list("REFLOAT_ALLOWED_HOSTS", default=[])
 ALLOWED_HOSTS = [*_LOOPBACK, *REFLOAT_ALLOWED_HOSTS]
 if _public.hostname:
     ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
@@ -130,7 +138,7 @@ REFLOAT_SIGNIN_RATE_LIMIT = env.int("REFLOAT_SIGNIN_RATE_LIMIT", default=30)
 # Signs the audit trail, plans and sessions. Unset, it is kept in keys.json in the data folder.
 REFLOAT_SIGNING_KEY = env.str("REFLOAT_SIGNING_KEY", default="")
 # Encrypt stored data, separated by commas: the first encrypts, all decrypt. Unset, as above.
-REFLOAT_ENCRYPTION_KEYS = [key.strip() for key in env.list("REFLOAT_ENCRYPTION_KEYS", default=[])]
+REFLOAT_ENCRYPTION_KEYS = env.list("REFLOAT_ENCRYPTION_KEYS", default=[])
 # The file in which the audit trail's end is noted after each entry.
 REFLOAT_AUDIT_CHECKPOINT = env.str(
     "REFLOAT_AUDIT_CHECKPOINT", default=str(DATA_DIR / "audit.checkpoint")
@@ -181,9 +189,8 @@ SOCIALACCOUNT_ADAPTER = "refloat.signin.provider.ProviderAdapter"
 # A form cannot lead to the provider under `form-action 'self'`; `state` guards the way back.
 SOCIALACCOUNT_LOGIN_ON_GET = True
 if REFLOAT_OIDC_ISSUER:
-    _issuer = urlsplit(REFLOAT_OIDC_ISSUER)
-    if _issuer.scheme != "https" and _issuer.hostname not in ("localhost", "127.0.0.1", "::1"):
-        raise ImproperlyConfigured("REFLOAT_OIDC_ISSUER must start with https://.")
+    if not _is_safe_issuer(REFLOAT_OIDC_ISSUER):
+        raise ImproperlyConfigured("REFLOAT_OIDC_ISSUER must be a URL that starts with https://.")
     SOCIALACCOUNT_PROVIDERS = {
         "openid_connect": {
             "APP": {

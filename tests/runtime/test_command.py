@@ -40,6 +40,7 @@ def test_mistakes_are_explained_without_a_traceback(new_stack, tmp_path):
     assert "Did you mean `serve`?" in refused(stack, "server")
     assert "REFLOAT_STUCK_AFTER must be" in refused(stack, "serve", REFLOAT_STUCK_AFTER="15m")
     assert "REFLOAT_DATA_DIR" in refused(stack, "migrate", REFLOAT_DATA_DIR=tmp_path / "file")
+    assert "OIDC_ISSUER must" in refused(stack, "serve", REFLOAT_OIDC_ISSUER="https://[issuer]")
     assert "refloat: gone: No such file" in refused(stack, "restore", "gone")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         for command in ("serve", "demo"):
@@ -103,6 +104,8 @@ def test_a_bad_setting_is_named(monkeypatch, value, read):
 def test_a_setting_is_literal_may_be_empty_and_may_come_from_a_file(monkeypatch, tmp_path):
     monkeypatch.setenv("REFLOAT_X", "$HOME")
     assert env.str("REFLOAT_X") == "$HOME"
+    monkeypatch.setenv("REFLOAT_X", "a, b, ")
+    assert env.list("REFLOAT_X") == ["a", "b"]
     monkeypatch.setenv("REFLOAT_X", "")
     assert env.int("REFLOAT_X", default=3) == 3
     (tmp_path / "x").write_text("7\n")
@@ -119,6 +122,8 @@ def test_a_setting_is_literal_may_be_empty_and_may_come_from_a_file(monkeypatch,
         (runtime._database, "sqlite://:memory:"),
         (runtime._broker, "amqp://user:canary@broker"),
         (runtime._broker, "redis://:canary/x@broker/0"),
+        (runtime._broker, "redis://:12/canary@broker/0"),
+        (runtime._broker, "valkey://:canary@broker/refloat"),
     ],
 )
 def test_a_bad_url_is_named_and_not_repeated(read, url):
