@@ -16,9 +16,10 @@ GRACE_SECONDS = 5
 def run_mirror(*, health: str = "") -> NoReturn:
     stop = stop_on_signal()
     mirror = threading.Thread(target=runner.run_mirror, args=[stop], name="mirror", daemon=True)
-    mirror.start()
+    # First, so that a busy port ends the process before it has taken any cluster's lease.
     if health:
         serve_health(health, mirror.is_alive)
+    mirror.start()
     log.info("The mirror is ready.")
     while not stop.wait(0.5):
         if not mirror.is_alive() and not stop.is_set():
