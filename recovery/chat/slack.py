@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
+from django.core.cache import cache
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
@@ -65,6 +66,9 @@ def from_slack(
         try:
             return view(request, _verified_form(request))
         except Refusal as refusal:
+            # Slack shows only that it failed. Anyone can cause this, so it is logged sparingly.
+            if cache.add(f"slack-refusal:{refusal.code}", True, 60):
+                logger.warning("A request to the Slack address was refused: %s", refusal.detail)
             return JsonResponse(
                 {"code": refusal.code, "detail": refusal.detail}, status=refusal.status
             )

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 import pytest
 import requests
+from django.core.cache import cache
 from slack_sdk.models.blocks import Block
 from slack_sdk.signature import SignatureVerifier
 
@@ -98,6 +99,13 @@ def plan(release_row, plan_row):
 @pytest.mark.parametrize("wrong", [{"secret": "another"}, {"age": 310}, {"age": -310}])
 def test_a_wrong_signature_or_date_is_refused(slack, path, wrong):
     assert slack.post(path, *slack.sign({"text": "list"}, **wrong)).status_code == 401
+
+
+def test_a_wrong_secret_is_named_in_the_log_which_a_stranger_cannot_flood(slack, caplog):
+    cache.clear()
+    for _ in range(3):
+        slack.post("commands", *slack.sign({"text": "list"}, secret="another"))
+    assert caplog.text.count("Check REFLOAT_SLACK_SIGNING_SECRET") == 1
 
 
 def test_an_altered_unsigned_or_repeated_request_is_refused(slack, settings):
