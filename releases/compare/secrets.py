@@ -22,7 +22,9 @@ DISTINCTIVE = 8
 
 _WORDS = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pin)|secret|token|credential|dsn|salt"
-    r"|(?:api|access|private|secret|signing|encryption|license|master|auth|tls)[-_.]?key"
+    r"|(?:api|access|private|secret|signing|encryption|license|master|auth|tls|account|routing"
+    r"|service|integration|shared|session|hmac)[-_.]?key|(?:slack[-_]?api|webhook)[-_]?url"
+    r"|erlang[-_]?cookie"
     r"|authorization|connection[-_]?string)s?(?:[-_.]?(?:base|base64|b64|hash|value|data))?"
 )
 _SECRET_KEY = re.compile(rf"{_WORDS}$", re.I)
@@ -37,9 +39,14 @@ _ASSIGNMENT = re.compile(
 _EMBEDDED = (
     re.compile(rf"""-{_WORDS} +["']?([^\s"'-][^\s"']*)""", re.I),
     re.compile(r"://[^\s/:@]{0,200}:([^\s/]{1,500})@"),
+    # A chat webhook's path is its credential.
+    re.compile(r"://(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"),
     re.compile(r"\bBearer ([\w.~+/=-]{8,})"),
     re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*((?:[^-]|-(?!----))+)"),
 )
+_PLAIN_WORD = re.compile(r"[a-z]+")
+_LABEL_MAPS = ("labels", "matchLabels", "selector")
+_IDENTIFIER_KEY = re.compile(r"^(?:name|port|targetPort|mountPath)$|[a-z]Name$")
 _MAY_EMBED = re.compile(r"[:= ]")
 # What follows "password: " in an error about that field is no password.
 _PROSE = re.compile(
@@ -175,6 +182,7 @@ class _Found:
         self.possible: set[str] = set()
         self.shown: list[str] = []
         self.names: set[str] = set()
+        self.identifiers: set[str] = set()
 
     @classmethod
     def among(cls, objects: Iterable[Json]) -> "_Found":
@@ -183,6 +191,7 @@ class _Found:
             map_scalars(obj, found.add_scalar)
             found.names.update(_names(obj))
             found.shown.extend(_keys(obj))
+            found.identifiers.update(_identifiers(obj))
             if is_secret(obj) and isinstance(obj.get("data"), dict):
                 for value in obj["data"].values():
                     found.add_scalar(_decoded(value), "secret")
@@ -217,11 +226,14 @@ class _Found:
     def secrets(self) -> Secrets:
         # Hiding the user name "postgres" in "Deployment postgres" would only point at it.
         names, shown = "\n".join(self.names), "\n".join(self.shown)
+        # Likewise "admin" in the key "admin-user", or in a label.
+        identifiers = "\n".join(self.identifiers)
         certain = {
             each
             for each in self.certain
             if len(each.strip()) >= SHORTEST_SECRET
             and each not in names
+            and not (_PLAIN_WORD.fullmatch(each) and each in identifiers)
             and each.lower() not in ("true", "false", "null", "none")
         }
         possible = {
@@ -241,6 +253,22 @@ def _names(node: Any, key: str = "") -> Iterator[str]:
     elif isinstance(node, list):
         for each in node:
             yield from _names(each, key)
+
+
+def _identifiers(node: Any, key: str = "") -> Iterator[str]:
+    """The keys, labels and references by which objects find one another."""
+    if isinstance(node, dict) and key != "openAPIV3Schema":
+        for name, each in node.items():
+            yield name
+            if not isinstance(each, str):
+                yield from _identifiers(each, name)
+            elif key not in ("data", "stringData") and (
+                key in _LABEL_MAPS or _IDENTIFIER_KEY.search(name)
+            ):
+                yield each
+    elif isinstance(node, list):
+        for each in node:
+            yield from _identifiers(each, key)
 
 
 def _keys(node: Any) -> Iterator[str]:

@@ -164,3 +164,16 @@ def test_a_candidate_is_taken_only_in_a_namespace_that_the_cluster_was_added_for
     assert submit_candidate(caller=operator, ref="part/shop/app", upload=upload).name == "app"
     with pytest.raises(NotFound):
         submit_candidate(caller=operator, ref="part/bank/app", upload=upload)
+
+
+def test_a_user_name_that_is_also_a_label_and_a_key_blocks_nothing(app3, comparer):
+    login = secret("login", **{"admin-user": "admin", "admin-password": "correct-horse"})
+    login["metadata"]["labels"] = {"component": "admin-secret"}
+    env = [{"name": "USER", "valueFrom": {"secretKeyRef": {"name": "login", "key": "admin-user"}}}]
+    app3.chart("1.0.0", login, deployment("web", replicas=0, container={"env": env}))
+    app3.deploy()
+
+    comparison = comparer(app3, candidate=True).compare()
+
+    assert comparison.blockers == ()
+    assert "admin-user: '[hidden]'" in comparison.resources[0].live_text

@@ -73,6 +73,8 @@ def test_a_diff_ends_where_helms_next_error_begins():
         ("level: info\npassword: hunter2\nport: 80", f"level: info\npassword: {HIDDEN}\nport: 80"),
         ("--api-key=hunter2", f"--api-key={HIDDEN}"),
         ("postgres://app:hunter2@db/app", f"postgres://app:{HIDDEN}@db/app"),
+        ("- routing_key: hunter2", f"- routing_key: {HIDDEN}"),
+        ("slack_api_url: https://chat.invalid/T0/hunter2", f"slack_api_url: {HIDDEN}"),
         ("secretName: login", "secretName: login"),
     ],
 )
