@@ -108,6 +108,13 @@ def advice_on(finding: Finding, place: Place) -> Advice:
     return (particular and particular(finding, place)) or _PLAIN[finding.code]
 
 
+def unbound_claim_fix(namespace: str, name: str) -> str:
+    return (
+        "A claim cannot change its class or size before it is bound. This one never was, so it "
+        f"holds no data, and {kubectl(namespace, 'delete', 'pvc', name)} makes way for a new one."
+    )
+
+
 def _immutable(finding: Finding, place: Place) -> Advice:
     fields = " ".join(finding.fields)
     fixes = {

@@ -26,6 +26,7 @@ class Symptom:
     text: str
     hopeless: bool = False
     container: str = ""
+    claim: str = ""
 
 
 def symptom_of(pod: Json) -> Symptom | None:

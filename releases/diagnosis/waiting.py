@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from releases.compare.result import Resource, Verdict
+from releases.diagnosis.advice import unbound_claim_fix
 from releases.diagnosis.applied import changed_by_attempt
 from releases.diagnosis.catalogue import Code, listing
 from releases.diagnosis.cause import Cause, Evidence
@@ -14,7 +15,13 @@ from releases.diagnosis.commands import kubectl
 from releases.diagnosis.episode import Complaint
 from releases.diagnosis.refusals import recorded_cause, said_by_helm
 from releases.diagnosis.scene import Scene
-from releases.diagnosis.workloads import EVENTS, Trouble, warnings_about, why_not_ready
+from releases.diagnosis.workloads import (
+    EVENTS,
+    Trouble,
+    warnings_about,
+    was_never_bound,
+    why_not_ready,
+)
 from releases.kube.client import KubeError
 from releases.kube.identity import Json
 from releases.kube.readiness import assess, condition
@@ -28,8 +35,13 @@ _FIXES = {
     "memory": "Raise the container's memory limit in the values.",
     "config": "Create what the container refers to, or correct the reference in the chart.",
     "unschedulable": "Make room, or change its requests, affinity, tolerations or claims to fit.",
+    "claim": "Give the cluster that StorageClass, or name one that it has in the values.",
     "unready": "Check its readiness probe, and raise Helm's --timeout if it is only slow.",
 }
+_NO_ADDRESS = (
+    "Install a load-balancer controller or mend what it reports, or choose another Service type. "
+    "A recovery does not wait for the address, but `helm --wait` will again."
+)
 # How each kind's controller ends the names of its pods.
 _POD_SUFFIXES = {
     "Deployment": r"-[a-z0-9]{5,10}-[a-z0-9]{5}",
@@ -46,8 +58,12 @@ def waiting_causes(scene: Scene, timeouts: Sequence[Complaint], *, waited: bool)
     troubles = [(resource, why_not_ready(scene.client, live)) for resource, live in unready]
     if timeouts:
         troubles += [(it, _other_trouble(scene, it, live, timeouts)) for it, live in scene.present]
+    # A claim that a pod waits for is one cause with that pod's workload.
+    awaited = {it.symptom.claim for _, it in troubles if it and it.symptom}
     for resource, trouble in troubles:
-        if trouble and (timeouts or waited or _is_stuck(trouble)):
+        if resource.identity.kind == "PersistentVolumeClaim" and resource.identity.name in awaited:
+            unexplained = [it for it in unexplained if not _names(it, resource)]
+        elif trouble and (timeouts or waited or _is_stuck(trouble)):
             own = [it for it in timeouts if _names(it, resource) or not it.finding.name]
             unexplained = [it for it in unexplained if not any(it is each for each in own)]
             causes.append(_cause(scene, resource, trouble, own))
@@ -95,7 +111,16 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     evidence = [said_by_helm(each) for each in own]
     look = kubectl(identity.namespace, "describe", identity.kind.lower(), identity.name)
     fix = _FIXES.get(symptom.kind, "") if symptom else ""
-    if trouble.pods and symptom:
+    if identity.kind == "Service":
+        fix = _NO_ADDRESS
+    elif resource.live and was_never_bound(resource.live):
+        fix = f"{_FIXES['claim']} {unbound_claim_fix(identity.namespace, identity.name)}"
+    elif symptom and symptom.claim:
+        fix += f" {unbound_claim_fix(identity.namespace, symptom.claim)}"
+        if identity.kind == "StatefulSet":
+            fix += " The new one comes from the live claim template, so change that first."
+        look = kubectl(identity.namespace, "describe", "pvc", symptom.claim)
+    elif trouble.pods and symptom:
         pod = trouble.pods[0]["metadata"]["name"]
         look = kubectl(identity.namespace, "describe", "pod", pod)
         if symptom.kind == "crash" and symptom.container:
@@ -109,7 +134,7 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     inferred = bool(own) and not any(_names(each, resource) for each in own)
     if inferred:
         detail += " Helm's time-out names nothing; this is what is not ready now."
-    what = scene.mask(symptom.text, objects) if symptom else ""
+    what = scene.mask(symptom.text, objects).rstrip(".") if symptom else ""
     return Cause(
         code=Code.NOT_READY.value,
         title=f"{identity} is not ready" + (f": a pod {what}" if 0 < len(what) <= 120 else ""),

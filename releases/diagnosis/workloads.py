@@ -1,14 +1,17 @@
 """Why a live object is not ready, from its pods and events. Nothing here is masked."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from releases.diagnosis.pods import Symptom, symptom_of
 from releases.kube.client import KubeClient, KubeError
-from releases.kube.discovery import ApiResource
+from releases.kube.discovery import ApiResource, BadName
 from releases.kube.identity import Identity, Json
 from releases.kube.readiness import assess
 
 PODS = ApiResource("v1", "Pod", "pods")
+CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 EVENTS = ApiResource("v1", "Event", "events")
 REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
 
@@ -22,6 +25,7 @@ _POD_OWNERS = {
 }
 # Symptoms that name no cause: an event may.
 _VAGUE = ("starting", "unready", "terminating")
+_UNMOUNTABLE = re.compile(r'FailedMount: .*: ((?:secret|configmap) "[^"]+" not found)')
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,41 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
         events = [] if "refused" in readiness.reason else warnings_about(client, obj)
         return Trouble(f"{text}{f'; {events[-1]}' if events else ''}.", readiness.failed)
     pod, symptom = stuck[0]
+    events = warnings_about(client, pod) if symptom.kind in _VAGUE else []
+    if symptom.kind == "unschedulable":
+        symptom = _unbound_claim(client, pod) or symptom
+    elif symptom.kind == "starting" and (lacks := [*filter(None, map(_UNMOUNTABLE.match, events))]):
+        symptom, events = Symptom("config", f"cannot mount a volume: {lacks[-1][1]}"), []
     text += f"; pod {pod['metadata']['name']} {symptom.text}"
-    if symptom.kind in _VAGUE and (events := warnings_about(client, pod)):
+    if events:
         text += f" ({events[-1]})"
     # A broken pod of an older template is about to be replaced, and a Job retries by its own rules.
     hopeless = readiness.failed or (
         symptom.hopeless and pod in current and (obj["kind"] != "Job" or symptom.kind == "image")
     )
     return Trouble(f"{text.rstrip('.')}.", hopeless, tuple(pod for pod, _ in stuck), symptom)
+
+
+def was_never_bound(claim: Json) -> bool:
+    pending = (claim.get("status") or {}).get("phase") == "Pending"
+    return pending and claim["kind"] == CLAIMS.kind and not claim["spec"].get("volumeName")
+
+
+def _unbound_claim(client: KubeClient, pod: Json) -> Symptom | None:
+    """The scheduler only says that there is one. Where a claim waits for its pod to be placed,
+    it has no warning, and the scheduler's reason is the real one."""
+    for volume in pod["spec"].get("volumes") or ():
+        name = (volume.get("persistentVolumeClaim") or {}).get("claimName", "")
+        with suppress(KubeError, BadName):
+            claim = name and client.get(CLAIMS.path(pod["metadata"]["namespace"], name))
+            if not claim or not was_never_bound(claim):
+                continue
+            why = [each.partition(": ")[2] for each in warnings_about(client, claim)[-1:]]
+            if not claim["spec"].get("storageClassName"):
+                why = why or ["it names no StorageClass, and the cluster has no default one"]
+            if why:
+                return Symptom("claim", f"waits for the claim {name}: {why[0]}", claim=name)
+    return None
 
 
 def pods_of(client: KubeClient, obj: Json) -> list[Json]:
