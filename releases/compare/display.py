@@ -66,6 +66,7 @@ def present(scene: Scene, entry: Entry, live: Json | None, found: Finding) -> Re
     stopped = found.verdict in (Verdict.REJECTED, Verdict.UNKNOWN)
     refused = found.verdict in (Verdict.IMMUTABLE, Verdict.CONFLICT) and found.helm_refusal
     compared = old and new and found.outcome is not None
+    held = found.owners if found.verdict == Verdict.IN_SYNC else {}
     live_text = as_text(old)
     return Resource(
         identity=entry.identity,
@@ -77,6 +78,7 @@ def present(scene: Scene, entry: Entry, live: Json | None, found: Finding) -> Re
         forced_patch=safe_patch(found.forced_patch),
         delete_refusal=safe(found.delete_refusal),
         recreate_refusal=safe(found.recreate_refusal),
+        held=tuple((path_text(path), by) for path, by in held.items()),
         owned_by=found.owned_by,
         after=found.after,
         unchecked=tuple(map(safe, found.unchecked)),

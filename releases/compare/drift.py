@@ -112,7 +112,7 @@ class Drift:
 
     def _filler(self, path: Path) -> str | None:
         wanted = value_at(self.merged, path)
-        is_blank = wanted in (None, "") or path[-1] == "caBundle"
+        is_blank = wanted in (None, "", []) or path[-1] == "caBundle"
         if not (is_blank or path == REPLICAS) or value_at(self.before, path) is None:
             return None
         held = owners(self.live, path)

@@ -40,7 +40,7 @@ class Existing:
     def judge(self) -> Finding:
         drift = self._drift
         if self._is_in_sync():
-            return self._in_sync()
+            return self._with_standing_conflicts(self._in_sync())
         attempt = self._in_place.find(drift.desired, drift.merged)
         if attempt.reply.ok and (not self._stuck or self._scene.is_candidate):
             return self._passed(attempt)
@@ -75,6 +75,21 @@ class Existing:
         left = [f"{path_text(p)} is set by {by}" for p, by in self._drift.delegated.items() if by]
         reason = "Nothing would change" + "".join(f"; {each}" for each in left) + "."
         return Finding(Verdict.IN_SYNC, reason, self._drift.before, helm_refusal=helm_refusal)
+
+    def _with_standing_conflicts(self, found: Finding) -> Finding:
+        """A field that the chart renders but leaves to a controller is no difference, yet Helm's
+        apply sends it all the same."""
+        drift = self._drift
+        if not self._scene.style.server_side or not any(drift.delegated.values()):
+            return found
+        try:
+            refusal = self._in_place.find(drift.desired, drift.merged).helm_refusal
+        except Unchecked:
+            return found
+        if not (held := self._in_place.conflicts):
+            return found
+        reason = f"{found.reason} Helm's own apply conflicts over that."
+        return replace(found, reason=reason, owners=held, helm_refusal=refusal)
 
     def _outcome(self, attempt: Attempt) -> Json:
         return self._rehearsal.outcome(attempt.reply, attempt.wanted)

@@ -101,6 +101,8 @@ class Resource:
     # For `immutable` and `missing`: why it would not work although its dry-run create passes
     # (pod quota, PodSecurity, a taken address, a port out of range, a missing class).
     recreate_refusal: str = ""
+    # For `in_sync`: the fields over which Helm's apply conflicts all the same, with their managers.
+    held: tuple[tuple[str, str], ...] = ()
     # For `unowned`: "NAMESPACE/NAME" of the live release that owns it.
     owned_by: str = ""
     # Resources of this comparison that must be created or pruned first.

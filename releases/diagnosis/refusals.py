@@ -1,15 +1,17 @@
 """Causes in which a write was refused: what Helm recorded, held against a dry-run now."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from releases.compare.result import Change, Resource, Verdict
-from releases.diagnosis.advice import Advice, Place, advice_on
+from releases.diagnosis.advice import Advice, Place, advice_on, unbound_claim_fix
 from releases.diagnosis.catalogue import Code, listing
 from releases.diagnosis.cause import Cause, Evidence
 from releases.diagnosis.episode import Complaint
 from releases.diagnosis.messages import Finding, one_line, read_message
 from releases.diagnosis.scene import Scene, Story
+from releases.diagnosis.workloads import was_never_bound
 
 # Obstacles outside the release, which someone may have removed since.
 _REMOVABLE = (
@@ -24,6 +26,7 @@ _REMOVABLE = (
     Code.UNOWNED,
     Code.REMOVED_API,
 )
+_KEYS = re.compile(r"\.match(?:Labels|Expressions).*|(?<=\.metadata\.labels)[.\[].*")
 _PASSING = (Verdict.IN_SYNC, Verdict.PATCHABLE, Verdict.MISSING)
 _BLANK: tuple[object, ...] = (None, "", 0, [], {})
 
@@ -71,6 +74,9 @@ def _refusal_now(resource: Resource) -> Finding | None:
     if resource.verdict == Verdict.CONFLICT:
         held = [it for it in resource.changes if it.owner]
         return found(Code.FIELD_CONFLICT, held, held[0].owner if held else "")
+    if resource.held:
+        paths, managers = zip(*resource.held, strict=True)
+        return replace(found(Code.FIELD_CONFLICT, party=managers[0]), fields=paths)
     if resource.verdict == Verdict.UNOWNED:
         return found(Code.UNOWNED)
     if resource.verdict == Verdict.PATCHABLE and resource.patch and resource.patch.repaired:
@@ -87,9 +93,8 @@ def _refusal_now(resource: Resource) -> Finding | None:
 
 
 def _common_paths(paths: list[str]) -> tuple[str, ...]:
-    """A selector's keys change together, and are named as one."""
-    short = (it.partition(".matchLabels")[0].partition(".matchExpressions")[0] for it in paths)
-    return tuple(dict.fromkeys(short))
+    """The keys of a selector, or of a template's labels, change together and are named as one."""
+    return tuple(dict.fromkeys(_KEYS.sub("", each) for each in paths))
 
 
 def _is_about(scene: Scene, complaint: Complaint, resource: Resource, now: Finding) -> bool:
@@ -113,6 +118,15 @@ def _observed_cause(
     advice = _advice_from_changes(resource) or advice_on(finding, _place(story, resource))
     if any(each.finding.forced for each in complaints):
         advice = replace(advice, fix=f"{advice.fix} Stop forcing, too: it resends every field.")
+    if resource.verdict == Verdict.IMMUTABLE and resource.live and was_never_bound(resource.live):
+        fix = unbound_claim_fix(resource.identity.namespace, resource.identity.name)
+        advice = replace(advice, fix=f"{fix} Then finish the upgrade.")
+    if resource.held:
+        fix = (
+            f"Leave {listing(finding.fields)} out of the chart: until then every upgrade fails on "
+            "it, and --force-conflicts resets it. A recovery leaves it as it is."
+        )
+        advice = replace(advice, fix=fix)
     if resource.owned_by:
         advice = Advice(
             f"It belongs to release {resource.owned_by}.",

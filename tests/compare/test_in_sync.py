@@ -5,6 +5,7 @@ import base64
 from refloat.sandbox.objects import claim, claim_spec, deployment, job, named, secret, stateful_set
 from releases.kube.config import connect
 
+RBAC = "rbac.authorization.k8s.io/v1"
 AWKWARD = """
 apiVersion: v1
 kind: Service
@@ -67,6 +68,8 @@ def test_no_false_difference_with_or_without_the_right_to_rehearse(
             "caBundle": "Cg==",
         },
     }
+    gathered = {"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-view": "true"}}
+    aggregation = {"clusterRoleSelectors": [gathered]}
     kind = "ValidatingWebhookConfiguration"
     app.chart(
         "1.0.0",
@@ -76,11 +79,14 @@ def test_no_false_difference_with_or_without_the_right_to_rehearse(
         secret("login", password="correct-horse", empty=""),
         claim("data", "0.5Gi"),
         job("seed", "1"),
+        named(RBAC, "ClusterRole", app.namespace, aggregationRule=aggregation, rules=[]),
         # Without rules, so that it is never called.
         named("admissionregistration.k8s.io/v1", kind, app.namespace, webhooks=[webhook]),
     )
     app.deploy()
     request.addfinalizer(lambda: app.delete(kind, app.namespace))
+    request.addfinalizer(lambda: app.delete("clusterrole", app.namespace))
+    wait_for(lambda: app.get("clusterrole", app.namespace)["rules"])
     webhook["clientConfig"]["caBundle"] = base64.b64encode(b"injected").decode()
     app.patch(kind, app.namespace, {"webhooks": [webhook]}, manager="cainjector")
     wait_for(lambda: app.get("deployment", "web")["spec"]["replicas"] == 2)
@@ -89,6 +95,6 @@ def test_no_false_difference_with_or_without_the_right_to_rehearse(
 
     for client in (None, reader):
         resources = compare(app, client=client)
-        assert len(resources) == 11
+        assert len(resources) == 12
         off = {n: (it.reason, it.changes) for n, it in resources.items() if it.verdict != "in_sync"}
         assert off == {}

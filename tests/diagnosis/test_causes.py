@@ -12,7 +12,7 @@ from refloat.sandbox.app import Helm
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.node.logs import LOG
-from refloat.sandbox.objects import config_map, deployment, hook, secret, service
+from refloat.sandbox.objects import claim, config_map, deployment, hook, secret, service
 from releases.clusters import add_cluster
 from releases.diagnosis.report import diagnose, recorded_causes
 from releases.mirror.refresh import refresh_release
@@ -234,3 +234,43 @@ def test_a_pending_revision_is_only_taken_for_dead_once_it_is_old(app3, look, se
     app3.rewrite_record(record, at=earlier)
     [cause] = look(app3).causes
     assert (cause.code, cause.inferred) == ("interrupted", True)
+
+
+def mounting(name, volume):
+    mounts = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    return deployment(name, container=mounts, pod={"volumes": [{"name": "data", **volume}]})
+
+
+def test_a_pod_that_waits_for_a_volume_names_what_is_missing(app3, look, wait_for):
+    db = mounting("db", {"persistentVolumeClaim": {"claimName": "data"}})
+    web = mounting("web", {"secret": {"secretName": "tls"}})
+    app3.chart("1.0.0", claim("data", "1Gi", storageClassName="absent"), db, web)
+    app3.deploy_fails("--wait", "--timeout=1s")
+
+    wait_for(
+        lambda: (
+            [cause.title.partition(": a pod ")[2] for cause in look(app3).causes]
+            == [
+                'waits for the claim data: storageclass.storage.k8s.io "absent" not found',
+                'cannot mount a volume: secret "tls" not found',
+            ]
+        )
+    )
+
+    app3.chart("2.0.0", claim("data", "1Gi", storageClassName="fast"), db)
+    app3.deploy_fails()
+    cause = look(app3).causes[0]
+    assert (cause.code, "holds no data" in cause.fix) == ("immutable_field", True)
+    run_the_fix(app3, cause)
+    app3.deploy("--wait")
+
+
+def test_a_placeholder_that_a_controller_filled_in_stays_in_the_way_of_helm_4(app4, look):
+    install(app4, config_map("trust", bundle=""))
+    app4.patch("configmap", "trust", {"data": {"bundle": "filled"}}, manager="injector")
+    app4.deploy_fails(because="conflict")
+
+    [cause] = look(app4).causes
+
+    assert cause.title == "Another manager owns data.bundle of ConfigMap trust"
+    assert cause.fix.startswith("Leave data.bundle out of the chart")
