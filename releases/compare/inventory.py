@@ -8,7 +8,7 @@ from functools import cache
 from releases.compare.objects import annotation, documents_in, marked, without_bookkeeping
 from releases.compare.result import Subject
 from releases.compare.versions import converted, lasting_group, served
-from releases.helm.manifest import Document
+from releases.helm.manifest import CRDS_FOLDER, Document
 from releases.helm.record import Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery
@@ -16,7 +16,6 @@ from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
 
 HOOK = "helm.sh/hook"
-_CRDS_FOLDER = re.compile(r"[^/]+/(?:charts/[^/]+/)*crds/")
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +75,7 @@ class Inventory:
         entry.unserved = _is_unserved(document, entry)
         if subject.target is None and annotation(document.body, HOOK):
             self.hooks.append(entry)
-        elif subject.target is None and _CRDS_FOLDER.match(document.source):
+        elif subject.target is None and CRDS_FOLDER.match(document.source):
             self.preinstalled.add(entry.identity)
         else:
             entry.repeated = entry.identity in self.entries

@@ -16,6 +16,7 @@ from releases.helm.yamlreader import BadYaml, Budget, OverLimit, read_yaml
 MAX_UPLOAD_BYTES = 16 * 1024 * 1024
 MAX_RESOURCES = 5000
 MAX_DOCUMENTS = 4 * MAX_RESOURCES
+CRDS_FOLDER = re.compile(r"[^/]+/(?:charts/[^/]+/)*crds/")
 
 _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
 _SOURCE = re.compile(r"# Source: (.*)\n")
@@ -46,11 +47,12 @@ class Document:
 def parse_manifest(text: str) -> list[Document]:
     documents: list[Document] = []
     budget = Budget()
-    index = 0
+    index, source = 0, ""
     for count, (line, chunk) in enumerate(_chunks(text.replace("\r\n", "\n"))):
         if count > MAX_DOCUMENTS:
             raise ManifestTooLarge(f"The manifest has more than {MAX_DOCUMENTS:,} documents.")
-        source = ""
+        # Helm names the source of each document of a template, but of a crds/ file only once.
+        source = source if CRDS_FOLDER.match(source) else ""
         if match := _SOURCE.match(chunk):
             source, chunk, line = match[1].strip(), chunk[match.end() :], line + 1
         try:
