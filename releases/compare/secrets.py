@@ -53,6 +53,8 @@ _PROSE = re.compile(
     r"(?:Invalid|Required|Unsupported|Duplicate) value|Forbidden|Too (?:long|many)|Not found"
     r"|(?:un)?expected |field |failed |cannot |secrets? \"|\[hidden|(?:true|false|null)\s*$"
 )
+# Nor is what follows the kind in Helm's "cannot patch … with kind Secret: ".
+_KIND = re.compile(r'(?:" with kind |, Kind=)\w*\Z')
 
 
 def looks_secret(key: object) -> bool:
@@ -69,10 +71,14 @@ def embedded_spans(text: str) -> list[Span]:
     if not _MAY_EMBED.search(text):
         return []
     spans = [match.span(1) for pattern in _EMBEDDED for match in pattern.finditer(text)]
-    for match in _ASSIGNMENT.finditer(text):
-        value = match.lastindex or 0
-        if not _PROSE.match(match[value]):
+    position = 0
+    while match := _ASSIGNMENT.search(text, position):
+        value, before = match.lastindex or 0, text[max(match.start() - 80, 0) : match.start()]
+        if _PROSE.match(match[value]) or _KIND.search(before):
+            position = match.start(value)
+        else:
             spans.append(match.span(value))
+            position = match.end()
     return spans
 
 

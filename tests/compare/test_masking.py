@@ -93,3 +93,15 @@ def test_a_hidden_value_still_shows_whether_it_changed():
     old, new = mask_pair(before, after, Secrets())
     assert old["stringData"] == {"same": HIDDEN, "other": HIDDEN}
     assert new["stringData"] == {"same": HIDDEN, "other": CHANGED}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'cannot patch "tls" with kind Secret: Secret "tls" is invalid: type: field is immutable',
+        'cannot patch "db" with kind ExternalSecret: admission webhook "a" denied the request',
+        "applying object shop/tls /v1, Kind=Secret: Apply failed with 1 conflict",
+    ],
+)
+def test_an_error_about_a_secret_is_no_secret(text):
+    assert redact(f"{text}; token: hunter2") == f"{text}; token: {HIDDEN}"
