@@ -144,7 +144,10 @@ def unmergeable(merged: Any, live: Any, shape: Shape, path: Path = ()) -> Iterat
             yield from unmergeable(value, live.get(key), shape.child(key), (*path, key))
     elif shape.merge_key and (wanted := _keyed(merged, shape)) and (had := _keyed(live, shape)):
         order = [name for name, _ in wanted]
-        sent = sorted((key[0] for key in wanted if wanted[key] != had.get(key)), key=order.index)
+        # The patch pairs a new duplicate with the old item, and so resends both.
+        doubled = {name for name, nth in wanted if nth and (name, nth) not in had}
+        changed = (key for key in wanted if key[0] in doubled or wanted[key] != had.get(key))
+        sent = sorted((name for name, _ in changed), key=order.index)
         remaining = iter(order)
         if not all(name in remaining for name in sent):
             yield path

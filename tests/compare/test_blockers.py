@@ -4,7 +4,7 @@ import pytest
 
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import config_map, definition, named
+from refloat.sandbox.objects import config_map, definition, deployment, named
 from releases.compare.comparer import Comparer
 from releases.compare.result import Subject
 from releases.compare.versions import converted
@@ -47,7 +47,7 @@ def test_an_object_belongs_to_another_release_only_while_that_one_lives(app3, ne
 
 def test_the_crds_folder_is_installed_ahead_and_blocks_nothing(app3, kube):
     group = f"{app3.namespace}.example.com"
-    crds = {"crds/widgets.yaml": dump_yaml(definition("Widget", group))}
+    crds = {"crds/widgets.yaml": "# Generated.\n---\n" + dump_yaml(definition("Widget", group))}
     app3.chart("1.0.0", named(f"{group}/v1", "Widget", "one"), files=crds)
     documents = tuple(read_upload(app3.template("--include-crds").encode()))
 
@@ -68,3 +68,15 @@ def test_an_old_ingress_becomes_one_that_the_server_takes(app3):
     assert made["spec"]["defaultBackend"]["service"] == {"name": "web", "port": {"number": 80}}
     backend = made["spec"]["rules"][0]["http"]["paths"][0]["backend"]
     assert backend["service"]["port"] == {"name": "http"}
+
+
+def test_ports_that_are_each_named_a_second_time_stop_helms_merge(app3, comparer):
+    def listening(*names):
+        ports = [{"name": name, "containerPort": 80 + at % 2} for at, name in enumerate(names)]
+        return deployment("web", replicas=0, container={"ports": ports})
+
+    install(app3, listening("a", "b"))
+    app3.chart("2.0.0", listening("a", "b", "c", "d"))
+
+    assert not comparer(app3, candidate=True).compare().ok
+    app3.deploy_fails(because="order in patch list")

@@ -19,9 +19,6 @@ from refloat.sandbox.objects import (
     service,
 )
 from releases.candidates import submit_candidate
-from releases.compare.comparer import Comparer
-from releases.compare.result import Subject
-from releases.helm.manifest import read_upload
 from releases.models import Cluster
 from tests.recovery.desk import BLOCKER
 
@@ -180,18 +177,3 @@ def test_a_user_name_that_is_also_a_label_and_a_key_blocks_nothing(app3, compare
 
     assert comparison.blockers == ()
     assert "admin-user: '[hidden]'" in comparison.resources[0].live_text
-
-
-def test_every_definition_in_a_crds_file_is_left_to_helms_install(app, kube):
-    group = f"{app.namespace}.example.com"
-    definitions = [json.dumps(definition(kind, group)) for kind in ("Widget", "Gadget")]
-    files = {"crds/all.yaml": "\n---\n".join(["# Generated.", *definitions])}
-    app.chart("1.0.0", named(f"{group}/v1", "Gadget", "one"), files=files)
-    documents = tuple(read_upload(app.template("--include-crds").encode()))
-
-    comparison = Comparer(
-        kube, Subject(app.name, app.namespace, documents, (), None, None)
-    ).compare()
-
-    assert [str(each.identity) for each in comparison.resources] == ["Gadget one"]
-    assert comparison.blockers == ()
