@@ -131,8 +131,17 @@ def _immutable(finding: Finding, place: Place) -> Advice:
             "Set the chart's values back to what the claim has. To move the data, copy it to a "
             "new claim: deleting this one can destroy its volume."
         ),
-        finding.kind in ("ConfigMap", "Secret"): (
+        finding.kind == "PersistentVolume": (
+            "Set the chart back to what the volume has, or give the volume and its claim new "
+            "names: deleting this one can destroy its data."
+        ),
+        finding.kind in ("ConfigMap", "Secret") and "type" not in finding.fields: (
             "In the chart, give changed content a new name, such as one that ends in its hash."
+        ),
+        finding.kind == "CustomResourceDefinition" and "version" in fields.lower(): (
+            "Objects may still be stored in the version that is dropped. Deploy a chart that has "
+            "both versions, rewrite every object, and take the old one out of the CRD's "
+            "status.storedVersions. Never delete the CRD: its objects go with it."
         ),
         "roleRef" in fields: "In the chart, rename the binding together with its role.",
         "clusterIP" in fields: (
@@ -171,9 +180,18 @@ def _invalid(finding: Finding, place: Place) -> Advice:
 def _conflict(finding: Finding, place: Place) -> Advice:
     owner = f'"{finding.party}"' if finding.party else "Another field manager"
     scaled = any(field.endswith("replicas") for field in finding.fields)
-    return Advice(
+    meaning = (
         f"{owner} set it since Helm did, and server-side apply does not overwrite another "
-        "manager's value.",
+        "manager's value."
+    )
+    if finding.party.startswith("kubectl") and not scaled:
+        return Advice(
+            meaning,
+            "It was edited by hand. To get the chart's value, take the field over, in the plan or "
+            "with --force-conflicts. To keep the edit, put it in the values.",
+        )
+    return Advice(
+        meaning,
         f"Leave {'replicas' if scaled else 'the field'} out of the chart if "
         f"{'an autoscaler or a person' if scaled else 'that manager'} is meant to set it. "
         "Otherwise take it over, in the plan or with --force-conflicts.",
@@ -181,6 +199,13 @@ def _conflict(finding: Finding, place: Place) -> Advice:
 
 
 def _unpatchable(finding: Finding, place: Place) -> Advice | None:
+    if re.search(r"may not specify more than 1|when `value` is not empty", finding.text):
+        return Advice(
+            "The live object uses one of several alternatives, such as a kind of probe or of env "
+            "value, and the chart another. Helm did not set the live one, so it does not clear it.",
+            "A recovery clears it in place, once. The chart need not change, unless the live "
+            "value was meant to stay.",
+        )
     if "rollingUpdate" not in " ".join([finding.text, *finding.fields]):
         return None
     return Advice(

@@ -65,6 +65,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
             r"(?:(?:can|should|must) ?not|can't) (?:be )?(?:change|modif|update|unset)",
             r"updates? to .{1,300} (?:are|is) forbidden|not allowed to (?:change|modify)",
             r"can ?not be less than (?:previous|status)|only dynamically provisioned pvc can be",
+            r"status\.storedVersions",
         ],
     ),
     (

@@ -163,7 +163,7 @@ def _advice_from_changes(resource: Resource) -> Advice | None:
         "StatefulSet",
     ):
         return None
-    if resource.identity.kind in ("ConfigMap", "Secret"):
+    if resource.identity.kind in ("ConfigMap", "Secret", "CustomResourceDefinition"):
         return None
     return Advice(
         "The live object has a value there that may not change, and the chart sends an empty one.",

@@ -36,6 +36,7 @@ _FIXES = {
     "config": "Create what the container refers to, or correct the reference in the chart.",
     "unschedulable": "Make room, or change its requests, affinity, tolerations or claims to fit.",
     "claim": "Give the cluster that StorageClass, or name one that it has in the values.",
+    "attach": "If an old pod holds it, use the strategy Recreate or a ReadWriteMany claim.",
     "unready": "Check its readiness probe, and raise Helm's --timeout if it is only slow.",
 }
 _NO_ADDRESS = (
@@ -71,7 +72,7 @@ def waiting_causes(scene: Scene, timeouts: Sequence[Complaint], *, waited: bool)
 
 
 def _is_stuck(trouble: Trouble) -> bool:
-    stuck = trouble.symptom and trouble.symptom.kind in _FIXES.keys() - {"unready"}
+    stuck = trouble.symptom and trouble.symptom.kind in _FIXES.keys() - {"unready", "attach"}
     return bool(trouble.hopeless or stuck or "pods are refused" in trouble.text)
 
 

@@ -60,8 +60,8 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
     events = warnings_about(client, pod) if symptom.kind in _VAGUE else []
     if symptom.kind == "unschedulable":
         symptom = _unbound_claim(client, pod) or symptom
-    elif symptom.kind == "starting" and (lacks := [*filter(None, map(_UNMOUNTABLE.match, events))]):
-        symptom, events = Symptom("config", f"cannot mount a volume: {lacks[-1][1]}"), []
+    elif symptom.kind == "starting" and (unmounted := _unmounted(events)):
+        symptom, events = unmounted, []
     text += f"; pod {pod['metadata']['name']} {symptom.text}"
     if events:
         text += f" ({events[-1]})"
@@ -75,6 +75,16 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
 def was_never_bound(claim: Json) -> bool:
     pending = (claim.get("status") or {}).get("phase") == "Pending"
     return pending and claim["kind"] == CLAIMS.kind and not claim["spec"].get("volumeName")
+
+
+def _unmounted(events: list[str]) -> Symptom | None:
+    """The latest event is mostly a bare time-out; an earlier one has the reason."""
+    for event in reversed(events):
+        if lacking := _UNMOUNTABLE.match(event):
+            return Symptom("config", f"cannot mount a volume: {lacking[1]}")
+        if "Multi-Attach error" in event:
+            return Symptom("attach", "needs a volume that another node still holds")
+    return None
 
 
 def _unbound_claim(client: KubeClient, pod: Json) -> Symptom | None:

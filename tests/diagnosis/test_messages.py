@@ -30,6 +30,16 @@ WEB = "Deployment web"
 MESSAGES = [
     (SELECTOR, [("immutable_field", WEB)]),
     (
+        'cannot patch "tls" with kind Secret: Secret "tls" is invalid: type: Invalid value: "a": '
+        "field is immutable",
+        [("immutable_field", "Secret tls")],
+    ),
+    (
+        'CustomResourceDefinition.apiextensions.k8s.io "a.b.c" is invalid: '
+        'status.storedVersions[0]: Invalid value: "v1": must appear in spec.versions',
+        [("immutable_field", "CustomResourceDefinition a.b.c")],
+    ),
+    (
         f'cannot patch "data" with kind PersistentVolumeClaim: {CLAIM} && {SELECTOR}',
         [("immutable_field", "PersistentVolumeClaim data"), ("immutable_field", WEB)],
     ),

@@ -1,6 +1,6 @@
 import pytest
 
-from refloat.sandbox.objects import deployment, job, named, stateful_set, workload
+from refloat.sandbox.objects import deployment, job, named, pod_spec, stateful_set, workload
 from releases.diagnosis.pods import symptom_of
 from releases.diagnosis.workloads import label_query, why_not_ready
 
@@ -85,3 +85,15 @@ def test_a_selector_becomes_a_query():
     ]
     selector = {"matchLabels": {"app": "web"}, "matchExpressions": expressions}
     assert label_query(selector) == "app=web,tier notin (a,b),!canary"
+
+
+def test_a_volume_held_by_another_node_outranks_the_time_out_that_follows(app3, kube):
+    by_hand = {"annotations": {"sandbox.refloat.invalid/hands-off": "true"}}
+    [pod] = app3.create(named("v1", "Pod", "web", metadata=by_hand, spec=pod_spec("web", "1")))
+    about = {"kind": "Pod"} | {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+    for name, message in [("a", 'Multi-Attach error for volume "data"'), ("b", "timed out")]:
+        app3.create(
+            named("v1", "Event", name, involvedObject=about, type="Warning", message=message)
+        )
+
+    assert trouble_of(kube, app3, "pod", "web").symptom.kind == "attach"
