@@ -10,6 +10,7 @@ from recovery.recipes.labels import pod_labels, serves
 from recovery.recipes.recipe import Recipe
 from recovery.steps import Operation, StepSpec, step_on
 from releases.compare.result import Comparison, Resource, Verdict
+from releases.compare.verdicts import expires
 from releases.helm.order import install_rank
 
 
@@ -34,6 +35,7 @@ class _Sequence:
     ) -> None:
         ordered = sorted(comparison.resources, key=lambda each: install_rank(each.identity.kind))
         self._resources = {each.key: each for each in ordered}
+        self._subject = comparison.subject
         self._choices = choices
         self._recipes = recipes
         self._steps: list[StepSpec] = []
@@ -148,7 +150,8 @@ class _Sequence:
         resource = self._resources[key]
         kind, action = kinds.kind_of(resource.identity), self._choices.action(resource)
         known_to_fail = resource.verdict == Verdict.IN_SYNC and key in self._choices.confirm
-        left_alone = action in (Action.ABANDON, Action.PRUNE) or known_to_fail
+        has_run = resource.verdict == Verdict.IN_SYNC and expires(self._subject, resource.desired)
+        left_alone = action in (Action.ABANDON, Action.PRUNE) or known_to_fail or has_run
         if kind not in kinds.WORKLOADS or left_alone or key in self._awaited:
             return
         self._awaited.add(key)

@@ -10,12 +10,12 @@ from releases.compare.finding import Finding
 from releases.compare.inventory import Entry, current_record
 from releases.compare.objects import is_marked
 from releases.compare.ownership import other_owner
-from releases.compare.result import Patch, Verdict
+from releases.compare.result import Patch, Subject, Verdict
 from releases.compare.scene import Rehearsal, Unchecked
 from releases.compare.secrets import secrets_of
 from releases.compare.services import extra_holders, node_ports, without_ports
 from releases.compare.writes import guarded
-from releases.kube.fields import path_text, restored
+from releases.kube.fields import path_text, restored, value_at
 from releases.kube.identity import Json
 
 _WRITABLE = (Verdict.IN_SYNC, Verdict.PATCHABLE)
@@ -24,6 +24,8 @@ _WRITABLE = (Verdict.IN_SYNC, Verdict.PATCHABLE)
 def judge(rehearsal: Rehearsal, entry: Entry) -> Finding | None:
     """None for a resource of the base alone that is gone, or no longer this release's."""
     subject, live, desired = rehearsal.scene.subject, rehearsal.live, entry.desired
+    if live is None and expires(subject, desired):
+        return Finding(Verdict.IN_SYNC, "It has run, and was removed as it asks to be.")
     if live is None:
         return None if desired is None else judge_missing(rehearsal, entry, desired)
     owned = is_marked(live, subject.name, subject.namespace)
@@ -39,6 +41,15 @@ def judge(rehearsal: Rehearsal, entry: Entry) -> Finding | None:
     else:
         found = _existing(rehearsal, entry, live, desired)
     return found if owned else _unowned(rehearsal, entry, live, found)
+
+
+def expires(subject: Subject, desired: Json | None) -> bool:
+    """Whether it is a Job that the good revision started, and that deletes itself when done."""
+    target, good = subject.target, subject.last_good
+    if desired is None or target is None or good is None or target.version != good.version:
+        return False
+    is_job = (desired["apiVersion"], desired["kind"]) == ("batch/v1", "Job")
+    return is_job and value_at(desired, ("spec", "ttlSecondsAfterFinished")) is not None
 
 
 def _drift(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Drift:

@@ -229,3 +229,18 @@ def test_a_read_only_refloat_says_so_before_anyone_proposes(release, cluster, sa
     assert "may not create secrets" in release.survey(1).obstacles[0]
     with pytest.raises(Conflict, match="can only read"):
         release.propose(1)
+
+
+def test_going_back_does_not_rerun_a_job_that_removed_itself(release, wait_for):
+    brief = job("migrate", "1")
+    brief["spec"]["ttlSecondsAfterFinished"] = 0
+
+    def gone():
+        wait_for(lambda: release.app.find("job", "migrate") is None)
+
+    release.breaks([BLOCKER[0], brief], BLOCKER[1:], meanwhile=gone)
+
+    plan = release.recover(1)
+
+    assert plan.summary == "Go back to revision 1: only the record changes."
+    assert "migrate" in release.app.records()[-1]["manifest"]
