@@ -13,7 +13,9 @@ from releases.compare.result import Change, Resource
 LOAD_BALANCER_FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 
 _ALLOCATED = re.compile(
-    r"spec\.(clusterIPs?|ipFamilies|ipFamilyPolicy|healthCheckNodePort|ports\[.*\]\.nodePort)\b"
+    r"spec\.(clusterIPs?|ipFamilies|ipFamilyPolicy|healthCheckNodePort|ports\[.*\]\.nodePort"
+    # A cloud's webhook fills this in.
+    r"|loadBalancerClass)\b"
 )
 
 

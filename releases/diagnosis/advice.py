@@ -34,8 +34,7 @@ _PLAIN = {
     ),
     Code.INVALID_MANIFEST: Advice(
         "The API server would not create it either, so neither retrying nor recreating can help.",
-        "Correct the chart or its values; a number or a boolean in a string field needs `quote`. "
-        "Until then, go back to the last good revision.",
+        "Correct the chart or its values. Until then, go back to the last good revision.",
     ),
     Code.UNOWNED: Advice(
         "Helm only takes over an object that carries this release's ownership marks.",
@@ -174,7 +173,9 @@ def _forced(finding: Finding, place: Place) -> Advice:
 def _invalid(finding: Finding, place: Place) -> Advice:
     advice = _PLAIN[Code.INVALID_MANIFEST]
     where = f"The fault is in {listing(finding.fields)}. " if finding.fields else ""
-    return Advice(where + advice.meaning, advice.fix)
+    mistyped = re.search(r"of type string|expected string|ReadString|type: string", finding.text)
+    hint = "A number or a boolean in a string field needs `quote`. " if mistyped else ""
+    return Advice(where + advice.meaning, hint + advice.fix)
 
 
 def _conflict(finding: Finding, place: Place) -> Advice:

@@ -12,6 +12,7 @@ from releases.diagnosis.episode import Complaint
 from releases.diagnosis.messages import Finding, one_line, read_message
 from releases.diagnosis.scene import Scene, Story
 from releases.diagnosis.workloads import was_never_bound
+from releases.kube.fields import value_at
 
 # Obstacles outside the release, which someone may have removed since.
 _REMOVABLE = (
@@ -155,8 +156,10 @@ def _observed_cause(
 
 def _advice_from_changes(resource: Resource) -> Advice | None:
     fixed = [each for each in resource.changes if each.immutable]
-    # A label that is dropped is a real change, not a blank waiting to be filled in.
+    # A label, or a value of the chart's own, that is dropped is a real change and no blank.
     if not fixed or any(it.target not in _BLANK or "selector" in it.path for it in fixed):
+        return None
+    if resource.origin and any(value_at(resource.origin.body, it.steps) for it in fixed):
         return None
     if any(each.live == "None" for each in fixed) or resource.identity.kind in (
         "Job",

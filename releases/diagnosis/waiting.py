@@ -39,6 +39,7 @@ _FIXES = {
     "attach": "If an old pod holds it, use the strategy Recreate or a ReadWriteMany claim.",
     "unready": "Check its readiness probe, and raise Helm's --timeout if it is only slow.",
 }
+_REFUSED = "pods are refused"
 _NO_ADDRESS = (
     "Install a load-balancer controller or mend what it reports, or choose another Service type. "
     "A recovery does not wait for the address, but `helm --wait` will again."
@@ -73,7 +74,7 @@ def waiting_causes(scene: Scene, timeouts: Sequence[Complaint], *, waited: bool)
 
 def _is_stuck(trouble: Trouble) -> bool:
     stuck = trouble.symptom and trouble.symptom.kind in _FIXES.keys() - {"unready", "attach"}
-    return bool(trouble.hopeless or stuck or "pods are refused" in trouble.text)
+    return bool(trouble.hopeless or stuck or _REFUSED in trouble.text)
 
 
 def _names(complaint: Complaint, resource: Resource) -> bool:
@@ -114,6 +115,8 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     fix = _FIXES.get(symptom.kind, "") if symptom else ""
     if identity.kind == "Service":
         fix = _NO_ADDRESS
+    elif _REFUSED in trouble.text:
+        fix = "Remove what refuses them, or change the chart to suit it."
     elif resource.live and was_never_bound(resource.live):
         fix = f"{_FIXES['claim']} {unbound_claim_fix(identity.namespace, identity.name)}"
     elif symptom and symptom.claim:
@@ -136,9 +139,10 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     if inferred:
         detail += " Helm's time-out names nothing; this is what is not ready now."
     what = scene.mask(symptom.text, objects).rstrip(".") if symptom else ""
+    why = f": a pod {what}" if 0 < len(what) <= 120 else ""
     return Cause(
         code=Code.NOT_READY.value,
-        title=f"{identity} is not ready" + (f": a pod {what}" if 0 < len(what) <= 120 else ""),
+        title=f"{identity} is not ready" + (f": its {_REFUSED}" if _REFUSED in detail else why),
         detail=detail,
         fix=f"{fix} See more with {look}.".lstrip(),
         inferred=inferred,
