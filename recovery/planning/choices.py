@@ -81,8 +81,8 @@ def choose(
 def require_failing_confirmed(survey: Survey, choices: Choices) -> None:
     """Apart from `choose`, because a workload's status must not make an approved plan stale."""
     problems = [
-        f"{offer.failing} It already matches the target, so this plan would not mend it. Choose "
-        f"another target, or confirm it (key {key}) to go on regardless."
+        f"{offer.failing} It already matches the target, so this plan does not change it. Choose "
+        f"another target, or confirm it (key {key}) to go on without waiting for it."
         for key, offer in survey.offers.items()
         if offer.failing and key not in choices.confirm
     ]

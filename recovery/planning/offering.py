@@ -1,5 +1,10 @@
 """From a resource's verdict to the actions that are safe for it."""
 
+from datetime import datetime
+
+from django.conf import settings
+from django.utils import timezone
+
 from recovery import kinds
 from recovery.offers import Action, Offer
 from recovery.recipes.binding import lockout_risk
@@ -8,9 +13,10 @@ from recovery.recipes.recipe import Recipe
 from recovery.recipes.site import Site
 from recovery.recipes.statefulset import claims_lost
 from releases.compare.result import Patch, Resource, Verdict
-from releases.diagnosis.workloads import why_not_ready
+from releases.diagnosis.workloads import Trouble, why_not_ready
 from releases.kube.fields import value_at
 from releases.kube.identity import Json
+from releases.kube.readiness import condition
 
 _LEAVE = "It stays as it is, and the new revision does not claim this change."
 _LEAVE_OUT = "It is left alone, and left out of the new revision."
@@ -155,7 +161,20 @@ def _failing(site: Site, resource: Resource) -> str:
     if resource.live is None or kinds.kind_of(resource.identity) not in kinds.WORKLOADS:
         return ""
     trouble = why_not_ready(site.client, resource.live)
-    return site.masked(trouble.text) if trouble and trouble.hopeless else ""
+    if trouble and (trouble.hopeless or _outlasts_a_wait(trouble)):
+        return site.masked(trouble.text)
+    return ""
+
+
+def _outlasts_a_wait(trouble: Trouble) -> bool:
+    """As with a sealed vault or a dead node: every plan that waited for it would fail. A pod that
+    lacks a Secret or a claim is another matter, since the plan may bring that."""
+    if trouble.symptom is None or trouble.symptom.kind in ("config", "claim"):
+        return False
+    pod = trouble.pods[0]
+    changed = condition(pod, "Ready").get("lastTransitionTime")
+    since = datetime.fromisoformat(changed or pod["metadata"]["creationTimestamp"])
+    return bool((timezone.now() - since).total_seconds() > settings.REFLOAT_WAIT_SECONDS)
 
 
 def _owned(resource: Resource) -> str:

@@ -14,7 +14,7 @@ from recovery.proposing import replan
 from recovery.recipes.service import LOAD_BALANCER_FINALIZER
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import config_map, deployment, named, service
+from refloat.sandbox.objects import config_map, deployment, named, service, stateful_set
 from tests.recovery.desk import BLOCKER
 
 
@@ -248,3 +248,15 @@ def test_an_abandoned_resource_keeps_its_old_document_so_the_old_chart_still_app
     assert {each.verdict for each in either.survey().comparison.resources} == {"in_sync"}
     app.chart("3.0.0", config_map("a", v="3"), BLOCKER[0])
     app.deploy()
+
+
+def test_a_workload_that_has_long_been_unready_need_not_be_waited_for(release, settings, wait_for):
+    vault = stateful_set("vault", "unready", replicas=1)
+    release.app.chart("1.0.0", vault)
+    release.app.deploy_fails("--wait", "--timeout", "1s")
+    assert not release.offer("StatefulSet vault").failing
+
+    settings.REFLOAT_WAIT_SECONDS = 1
+    wait_for(lambda: release.offer("StatefulSet vault").failing)
+
+    release.recover(confirm=["StatefulSet vault"])
