@@ -10,19 +10,27 @@ from dataclasses import dataclass
 from recovery import kinds
 from recovery.offers import Action, Direction, Survey
 from recovery.planning.choices import Choices
-from recovery.recipes.deployment import rollout_outage
 from recovery.recipes.labels import pod_labels, serves
 from recovery.recipes.recipe import Recipe, Topic
+from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
 from recovery.steps import Operation, StepSpec
+from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource, Verdict
-from releases.kube.fields import leaves, value_at
+from releases.diagnosis.episode import attempt_of
+from releases.kube.fields import leaves, path_text, value_at
 from releases.kube.identity import Json
+from releases.kube.managed import owners
 
 Note = tuple[Topic, str]
 
 BLOCKING = (Verdict.IMMUTABLE, Verdict.CONFLICT, Verdict.UNOWNED, Verdict.REJECTED)
 _ROLLING = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
-_REFERRED_TO = (kinds.CONFIG_MAP, kinds.SECRET, kinds.SERVICE_ACCOUNT)
+# The keys under which a pod refers to each kind.
+_REFERENCES = {
+    kinds.CONFIG_MAP: {"configMap", "configMapRef", "configMapKeyRef"},
+    kinds.SECRET: {"secret", "secretName", "secretRef", "secretKeyRef", "imagePullSecrets"},
+    kinds.SERVICE_ACCOUNT: {"serviceAccountName"},
+}
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,11 @@ class Forecast:
                 extra = resource.verdict == Verdict.EXTRA
                 fate = "stays, no longer managed by Helm" if extra else "is abandoned"
                 lines.append(f"{resource.identity} {fate}.")
-            elif (patch := self.choices.patch(resource)) and (paths := patch.kept + patch.left):
-                lines.append(f"{resource.identity} keeps its live {', '.join(paths)}.")
+            elif patch := self.choices.patch(resource):
+                if paths := patch.kept + patch.left:
+                    lines.append(f"{resource.identity} keeps its live {', '.join(paths)}.")
+                if _changes_pods(resource, patch.result) and not rolls(patch.result):
+                    lines.append(old_pods_stay(resource))
         return lines
 
     def will_fail_again(self) -> list[str]:
@@ -68,6 +79,8 @@ class Forecast:
                 lines.append(f"{name}: {patch.fails_again}.")
             elif resource.unserved:
                 lines.append(f"{name}: the chart must render an API version that is served.")
+            elif self.survey.comparison.style.server_side and (held := _held_by_others(resource)):
+                lines.append(f"{name}: the chart conflicts with another manager's {held}.")
         return lines
 
     @property
@@ -110,6 +123,8 @@ class Forecast:
             yield Topic.DATA, risk
         elif kind in kinds.WORKLOADS:
             yield Topic.DOWNTIME, f"{name} and its pods are deleted."
+            if value_at(resource.live, ("spec", "volumeClaimTemplates")):
+                yield Topic.DATA, f"The claims of {name} stay, but nothing takes over their data."
         elif kind == kinds.SERVICE:
             yield Topic.ADDRESSES, f"{name} is deleted, and its name and address with it."
 
@@ -117,7 +132,7 @@ class Forecast:
         for step in self.steps:
             if step.operation == Operation.RUN_HOOK and step.skipped:
                 yield Topic.WARNINGS, f"Skipped: {step.description}."
-            elif step.operation == Operation.RUN_HOOK:
+            elif step.operation == Operation.RUN_HOOK and not _only_gives_access(step):
                 yield Topic.JOBS, f"{step.description}."
                 yield Topic.UNCHECKED, "What a hook does when it runs cannot be rehearsed."
 
@@ -137,7 +152,7 @@ class Forecast:
                         Topic.DOWNTIME,
                         f"{other.identity} will select no pod of {workload.identity}, and stay so.",
                     )
-                elif action == Action.PRUNE and kind in _REFERRED_TO and _names(pod, other):
+                elif action == Action.PRUNE and kind in _REFERENCES and _names(pod, other):
                     yield (
                         Topic.WARNINGS,
                         f"{workload.identity} may still use {other.identity}, which is deleted.",
@@ -169,10 +184,12 @@ class Forecast:
                 "stopped: only its age says so.",
             )
         if newest and subject.target and subject.target.version < newest.version:
+            later = [each for each in subject.base if each.version > subject.target.version]
+            tried = attempt_of(later) or newest
             yield (
                 Topic.WARNINGS,
                 "The chart and values in your repository do not change: deploying them again "
-                f"brings back what revision {newest.version} tried.",
+                f"brings back what revision {tried.version} tried.",
             )
         if driver := self.survey.driver:
             yield Topic.WARNINGS, driver.resume_warning
@@ -184,9 +201,9 @@ def _of_patch(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
     def changes(*path: str) -> bool:
         return bool(value_at(live, path) != value_at(after, path))
 
-    if kind in _ROLLING and changes("spec", "template"):
+    if _changes_pods(resource, after) and rolls(after):
         yield Topic.RESTARTS, f"The pods of {name} that run another template are replaced."
-        if kind == kinds.DEPLOYMENT and (outage := rollout_outage(resource)):
+        if outage := rollout_outage(resource):
             yield Topic.DOWNTIME, outage
     if kind in _ROLLING and changes("spec", "replicas"):
         replicas = after["spec"]["replicas"]
@@ -197,6 +214,31 @@ def _of_patch(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
         yield Topic.WARNINGS, f"Values in {name} change; whatever was set up with them does not."
 
 
+def _changes_pods(resource: Resource, after: Json) -> bool:
+    template = ("spec", "template")
+    changes = value_at(resource.live, template) != value_at(after, template)
+    return changes and kinds.kind_of(resource.identity) in _ROLLING
+
+
+def _only_gives_access(hook: StepSpec) -> bool:
+    name = hook.identity
+    return name is not None and (name.group == kinds.RBAC or name.kind == "ServiceAccount")
+
+
+def _held_by_others(resource: Resource) -> str:
+    """An autoscaler counts even while it agrees with the chart, or its next move would make the
+    plan stale."""
+    if resource.verdict != Verdict.IN_SYNC or resource.live is None:
+        return ""
+    paths = {path for path, _ in resource.held}
+    if value_at(resource.desired, REPLICAS) is not None and any(
+        each.get("subresource") == "scale" and not each["manager"].startswith("kubectl")
+        for each in owners(resource.live, REPLICAS)
+    ):
+        paths.add(path_text(REPLICAS))
+    return ", ".join(sorted(paths))
+
+
 def _overwrite_warning(resource: Resource) -> str:
     paths = [change.path for change in resource.changes if not change.path.startswith("metadata.")]
     what = f"will overwrite {', '.join(paths)} in" if paths else "takes over"
@@ -204,9 +246,9 @@ def _overwrite_warning(resource: Resource) -> str:
 
 
 def _names(pod: Json, other: Resource) -> bool:
-    keys = ("name", "secretName", "serviceAccountName")
+    references = _REFERENCES[kinds.kind_of(other.identity)]
     return any(
-        path[-1] in keys and value_at(pod, path) == other.identity.name
+        value_at(pod, path) == other.identity.name
         for path in leaves(pod)
-        if path and not (len(path) == 3 and path[0] in ("containers", "volumes"))
+        if references & set(path) and path[-1] in ("name", "secretName", "serviceAccountName")
     )

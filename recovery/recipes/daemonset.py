@@ -4,9 +4,9 @@ from recovery.kinds import CONTROLLER_REVISIONS, PODS
 from recovery.recipes.deployment import label_steps
 from recovery.recipes.labels import relabelling
 from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
+from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
 from recovery.recipes.site import Site
 from releases.compare.result import Resource
-from releases.kube.fields import value_at
 
 
 def recipe(site: Site, resource: Resource) -> Recipe:
@@ -28,11 +28,13 @@ def handing_over_pods(site: Site, resource: Resource, consequence: str) -> Recip
     impact: dict[Topic, str] = {}
     still_differs: tuple[str, ...] = ()
     if labels.added or any(change.path.startswith("spec.template") for change in resource.changes):
-        if value_at(desired, ("spec", "updateStrategy", "type")) == "OnDelete":
-            still_differs = (f"The pods of {name} keep the old template until they are deleted.",)
-        else:
+        if rolls(desired):
             impact[Topic.RESTARTS] = f"The pods of {name} restart, as its update strategy says."
-    if labels.held_services:
+        else:
+            still_differs = (old_pods_stay(resource),)
+    if Topic.RESTARTS in impact and (outage := rollout_outage(resource)):
+        impact[Topic.DOWNTIME] = outage
+    elif labels.held_services:
         impact[Topic.DOWNTIME] = f"The Services of {name} have no endpoints for about a second."
     step = recreate_step(
         resource,

@@ -3,6 +3,7 @@
 from recovery.kinds import CLAIMS, PODS, REPLICA_SETS
 from recovery.recipes.labels import relabelling
 from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
+from recovery.recipes.rollout import rollout_outage
 from recovery.recipes.site import Site
 from recovery.steps import Operation, StepSpec, step_on
 from releases.compare.result import Resource
@@ -83,20 +84,6 @@ def label_steps(resource: Resource, labels: dict[str, str]) -> tuple[StepSpec, .
 def retire_step(resource: Resource) -> StepSpec:
     description = f"Remove the old ReplicaSets of {resource.identity}"
     return step_on(resource, Operation.RETIRE_REPLICA_SETS, description)
-
-
-def rollout_outage(resource: Resource) -> str:
-    desired = resource.desired
-    strategy = value_at(desired, ("spec", "strategy")) or {}
-    allowed = value_at(strategy, ("rollingUpdate", "maxUnavailable"))
-    replicas = value_at(desired, ("spec", "replicas")) or 1
-    if strategy.get("type") == "Recreate":
-        why = "its strategy is Recreate"
-    elif allowed == "100%" or (isinstance(allowed, int) and allowed >= replicas):
-        why = f"its strategy allows {allowed} unavailable"
-    else:
-        return ""
-    return f"{resource.identity} is down while its pods are replaced: {why}."
 
 
 def _why_pods_cannot_overlap(site: Site, resource: Resource) -> str:
