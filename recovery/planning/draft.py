@@ -93,7 +93,8 @@ def _require_controller_stopped(survey: Survey, choices: Choices) -> None:
     if driver is None or driver.paused:
         return
     running = (
-        f"{driver.label} drives this release and is not known to be paused. {driver.if_running}"
+        f"This release is driven by {driver.label}, which is not known to be paused. "
+        f"{driver.if_running}"
     )
     if driver.switchable:
         raise Conflict(f"{running} Pause it first.", code="controller_running")
