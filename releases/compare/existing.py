@@ -69,7 +69,18 @@ class Existing:
             attempt = self._in_place.without(list(drift.delegated))
         except Unchecked:
             return True
-        return not attempt.reply.ok or set(self._changes(attempt)) <= drift.delegated.keys()
+        if not attempt.reply.ok:
+            return True
+        # Once Helm has changed its method, an apply can drop a default of zero and bring it back.
+        after = self._outcome(attempt)
+        return all(
+            path in drift.delegated
+            or (
+                value_at(drift.desired, path) is None
+                and not (value_at(drift.before, path) or value_at(after, path))
+            )
+            for path in differences(drift.before, after)
+        )
 
     def _in_sync(self, helm_refusal: str = "") -> Finding:
         left = [f"{path_text(p)} is set by {by}" for p, by in self._drift.delegated.items() if by]

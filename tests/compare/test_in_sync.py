@@ -2,6 +2,7 @@
 
 import base64
 
+from refloat.sandbox.app import Helm
 from refloat.sandbox.objects import claim, claim_spec, deployment, job, named, secret, stateful_set
 from releases.kube.config import connect
 
@@ -98,3 +99,13 @@ def test_no_false_difference_with_or_without_the_right_to_rehearse(
         assert len(resources) == 12
         off = {n: (it.reason, it.changes) for n, it in resources.items() if it.verdict != "in_sync"}
         assert off == {}
+
+
+def test_a_release_that_moved_to_server_side_apply_is_in_sync(app3, compare):
+    rolling = {"type": "RollingUpdate", "rollingUpdate": {}}
+    app3.chart("1.0.0", stateful_set("db", replicas=0, updateStrategy=rolling))
+    app3.deploy()
+    app3.helm = Helm(4)
+    app3.deploy("--server-side=true")
+
+    assert compare(app3)["StatefulSet db"].changes == ()
