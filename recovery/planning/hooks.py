@@ -10,6 +10,7 @@ from recovery.recipes.binding import lockout_risk
 from recovery.recipes.job import is_active
 from recovery.recipes.site import Site
 from releases.compare.result import Comparison, Verdict
+from releases.diagnosis.workloads import has_completed
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Hook, Record, parse_time
 from releases.kube.client import KubeError, Write
@@ -79,6 +80,7 @@ def schedule(site: Site, operation: str, *, resuming: bool, retries: Collection[
     finder = _Finder(site)
     attempts = [target, *(each for each in comparison.subject.base if each.version in retries)]
     done = {it for each in attempts if resuming for it in _done_hooks(comparison, each, operation)}
+    done |= {it for each in attempts if resuming for it in finder.completed_unseen(each, operation)}
     pre, post = (
         _of_event(finder, target, event, done, attempts[-1] if resuming else None)
         for event in (f"pre-{operation}", f"post-{operation}")
@@ -188,6 +190,21 @@ class _Finder:
         except (ManifestError, BadName) as error:
             problem = self._site.masked(f"It cannot be read: {error}")
             yield HookObject(hook, index, event, problem=problem)
+
+    def completed_unseen(self, attempt: Record, operation: str) -> Iterator[tuple[str, int]]:
+        """The Jobs that outlived Helm, completed and removed themselves."""
+        for index, hook in enumerate(attempt.hooks):
+            events = {f"pre-{operation}", f"post-{operation}"} & set(hook.events)
+            # With two events, nothing tells which of them the run was for.
+            if hook.kind != "Job" or hook.phase not in ("Running", "Failed") or len(events) != 1:
+                continue
+            if all(
+                found.identity
+                and found.live is None
+                and has_completed(self._site.client, found.identity, hook.started_at)
+                for found in self.objects(hook, index, "", None)
+            ):
+                yield events.pop(), index
 
     def _object(self, found: HookObject, attempt: Record | None) -> HookObject:
         hook, index, event, body = found.hook, found.index, found.event, found.body

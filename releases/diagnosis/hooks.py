@@ -9,12 +9,12 @@ from typing import Any
 from releases.diagnosis.cause import Evidence
 from releases.diagnosis.commands import kubectl
 from releases.diagnosis.scene import Scene
-from releases.diagnosis.workloads import PODS, pods_of, warnings_about, why_not_ready
+from releases.diagnosis.workloads import PODS, has_completed, pods_of, warnings_about, why_not_ready
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Hook, Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
 from releases.kube.readiness import assess
 
 SECRETS = ApiResource("v1", "Secret", "secrets")
@@ -51,6 +51,9 @@ def remains_of(scene: Scene, record: Record, hook: Hook) -> Remains:
         return Remains("Its manifest cannot be read.")
     except KubeError:
         return Remains("Refloat cannot read it, so its logs and events are missing.")
+    job = Identity("batch", "Job", namespace, hook.name)
+    if not live and api.kind == job.kind and has_completed(scene.client, job, hook.started_at):
+        return Remains("It has completed since, and has been removed.")
     # Anything else of that name is no hook, whatever the record claims, and its logs stay unread.
     if not live or "helm.sh/hook" not in (live["metadata"].get("annotations") or {}):
         former = {"kind": api.kind, "metadata": {"name": hook.name, "namespace": namespace}}

@@ -124,8 +124,8 @@ def _observed_cause(
         advice = replace(advice, fix=f"{fix} Then finish the upgrade.")
     if resource.held:
         fix = (
-            f"Leave {listing(finding.fields)} out of the chart: until then every upgrade fails on "
-            "it, and --force-conflicts resets it. A recovery leaves it as it is."
+            f"Leave {listing(finding.fields)} out of the chart, or give it the live value. Until "
+            "then every upgrade fails on it, and --force-conflicts resets it. A recovery leaves it."
         )
         advice = replace(advice, fix=fix)
     if resource.owned_by:

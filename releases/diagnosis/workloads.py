@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from releases.diagnosis.pods import Symptom, symptom_of
 from releases.kube.client import KubeClient, KubeError
@@ -55,6 +56,7 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
     stuck.sort(key=lambda it: (it[0] not in current, not it[1].hopeless, it[1].kind in _VAGUE))
     if not stuck:
         events = [] if "refused" in readiness.reason else warnings_about(client, obj)
+        events = [each for each in events if each.partition(": ")[2] not in text]
         return Trouble(f"{text}{f'; {events[-1]}' if events else ''}.", readiness.failed)
     pod, symptom = stuck[0]
     events = warnings_about(client, pod) if symptom.kind in _VAGUE else []
@@ -124,6 +126,18 @@ def warnings_about(client: KubeClient, obj: Json) -> list[str]:
     events.sort(key=lambda it: it.get("lastTimestamp") or it["metadata"]["creationTimestamp"])
     lines = (f"{it.get('reason', '')}: {it.get('message', '').strip()}" for it in events)
     return list(dict.fromkeys(lines))
+
+
+def has_completed(client: KubeClient, job: Identity, since: datetime | None) -> bool:
+    """For a Job that is gone, as `ttlSecondsAfterFinished` makes it: its events stay a while."""
+    about = f"involvedObject.kind=Job,involvedObject.name={_escaped(job.name)},reason=Completed"
+    try:
+        events = list(client.items(EVENTS.collection(job.namespace), fieldSelector=about))
+    except KubeError:
+        return False
+    stamps = (it.get("lastTimestamp") or it["metadata"]["creationTimestamp"] for it in events)
+    # Events are stamped to the second, so one of the very same second may be an earlier run's.
+    return since is not None and any(datetime.fromisoformat(each) > since for each in stamps)
 
 
 def label_query(selector: Json) -> str:

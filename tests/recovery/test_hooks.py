@@ -224,3 +224,17 @@ def test_an_awaited_job_keeps_its_account_until_it_has_completed(desk, app3, set
         "Run the post-upgrade hook ServiceAccount certs",
     ]
     assert app3.find("serviceaccount", "certs") is None
+
+
+def test_a_job_that_outlived_helm_and_removed_itself_is_not_run_again(release, settings, wait_for):
+    settings.REFLOAT_STUCK_AFTER = 0
+    app = release.app
+    brief = hook("migrate", "slow", "pre-install")
+    brief["spec"]["ttlSecondsAfterFinished"] = 0
+    app.chart("1.0.0", config_map("settings"), brief)
+    app.deploy_killed(when=lambda: app.find("job", "migrate"))
+    wait_for(lambda: not app.find("job", "migrate") and hooks_due(release) == [])
+
+    release.recover()
+
+    assert phases(app) == {"migrate": "Succeeded"}
