@@ -1,9 +1,11 @@
 """Decides which of the nine verdicts one resource gets."""
 
 from dataclasses import replace
+from itertools import chain
 
 from releases.compare.blind import as_if_different, as_if_equal, guesses
 from releases.compare.creating import deletion_refusal, judge_missing
+from releases.compare.definitions import fields_to_come
 from releases.compare.drift import Drift
 from releases.compare.existing import Existing
 from releases.compare.finding import Finding
@@ -15,8 +17,8 @@ from releases.compare.scene import Rehearsal, Unchecked
 from releases.compare.secrets import secrets_of
 from releases.compare.services import extra_holders, node_ports, without_ports
 from releases.compare.writes import guarded
-from releases.kube.fields import path_text, restored, value_at
-from releases.kube.identity import Json
+from releases.kube.fields import Path, path_text, restored, value_at
+from releases.kube.identity import Identity, Json
 
 _WRITABLE = (Verdict.IN_SYNC, Verdict.PATCHABLE)
 
@@ -27,7 +29,7 @@ def judge(rehearsal: Rehearsal, entry: Entry) -> Finding | None:
     if live is None and expires(subject, desired):
         return Finding(Verdict.IN_SYNC, "It has run, and was removed as it asks to be.")
     if live is None:
-        return None if desired is None else judge_missing(rehearsal, entry, desired)
+        return None if desired is None else _missing(rehearsal, entry, desired)
     owned = is_marked(live, subject.name, subject.namespace)
     if desired is None:
         return _extra(rehearsal, entry, live) if owned else None
@@ -57,7 +59,37 @@ def _drift(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Dri
     return Drift(rehearsal.scene, entry, live, desired, shape)
 
 
+def _missing(rehearsal: Rehearsal, entry: Entry, desired: Json) -> Finding:
+    later = fields_to_come(rehearsal.scene, rehearsal.writes.api, desired)
+    known = restored(desired, {}, chain(*later.values()))
+    return _after_definition(judge_missing(rehearsal, entry, known), later)
+
+
 def _existing(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Finding:
+    later = fields_to_come(rehearsal.scene, rehearsal.writes.api, desired)
+    paths = list(chain(*later.values()))
+    found = _as_declared(rehearsal, entry, live, restored(desired, {}, paths))
+    if paths and found.verdict in _WRITABLE:
+        outcome = restored(found.outcome, desired, paths)
+        found = replace(
+            found,
+            verdict=Verdict.PATCHABLE,
+            reason="It can be changed in place once its CRD has been.",
+            outcome=outcome,
+            patch=Patch(guarded(rehearsal.writes.update(live, outcome), live), None, outcome),
+        )
+    return _after_definition(found, later)
+
+
+def _after_definition(found: Finding, later: dict[Identity, list[Path]]) -> Finding:
+    notes = (
+        f"{', '.join(map(path_text, paths[:5]))} cannot be checked before {name} is patched."
+        for name, paths in later.items()
+    )
+    return replace(found, after=(*found.after, *later), unchecked=(*found.unchecked, *notes))
+
+
+def _as_declared(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Finding:
     holders = extra_holders(rehearsal.scene, entry.identity, desired)
     held = [port for each in holders.values() for port in node_ports(each).values()]
     drift = _drift(rehearsal, entry, live, without_ports(desired, held))
