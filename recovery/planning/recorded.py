@@ -6,6 +6,7 @@ from dataclasses import replace
 from recovery.offers import Action
 from recovery.planning.choices import Choices
 from releases.compare.result import Comparison, Resource, Verdict
+from releases.compare.versions import converted
 from releases.helm.manifest import Document, parse_manifest, render_manifest
 from releases.helm.record import Record
 from releases.kube.fields import value_at
@@ -34,7 +35,7 @@ def _document(resource: Resource, choices: Choices, last_good: Record | None) ->
         document = _with_body(document, patch.recorded)
     outdated = resource.unserved or document is not resource.document
     if document and outdated and resource.api:
-        return _with_body(document, {**document.body, "apiVersion": resource.api.api_version})
+        return _with_body(document, converted(document.body, resource.api.api_version))
     return document
 
 

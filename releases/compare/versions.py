@@ -16,6 +16,19 @@ _LEFT_EXTENSIONS = {
     "PodSecurityPolicy": "policy",
 }
 _SELECTOR = ("spec", "selector")
+_METRICS = ("spec", "metrics")
+# Each field of a metric in autoscaling/v2beta1, with its place since then.
+_METRIC_FIELDS = {
+    "metricName": ("metric", "name"),
+    "metricSelector": ("metric", "selector"),
+    "selector": ("metric", "selector"),
+    "target": ("describedObject",),
+    "targetValue": ("target", "value"),
+    "averageValue": ("target", "averageValue"),
+    "targetAverageValue": ("target", "averageValue"),
+    "targetAverageUtilization": ("target", "averageUtilization"),
+}
+_TARGET_TYPES = {"averageUtilization": "Utilization", "averageValue": "AverageValue"}
 
 
 def lasting_group(api_version: str, kind: str) -> str:
@@ -33,6 +46,10 @@ def served(discovery: Discovery, api_version: str, kind: str) -> ApiResource | N
 def converted(body: Json, api_version: str) -> Json:
     if body["apiVersion"] == api_version:
         return body
+    if body["apiVersion"] == "autoscaling/v2beta1" and api_version.startswith("autoscaling/v2"):
+        metrics = value_at(body, _METRICS)
+        if isinstance(metrics, list):
+            body = with_value(body, _METRICS, [_modern_metric(each) for each in metrics])
     body = {**body, "apiVersion": api_version}
     labels = value_at(body, ("spec", "template", "metadata", "labels"))
     if api_version == "apps/v1" and labels and not value_at(body, _SELECTOR):
@@ -57,3 +74,15 @@ def _modern_ingress(node: Any, key: str = "") -> Any:
         return {"service": {"name": node["serviceName"], "port": {form: port}}}
     default = {"pathType": "ImplementationSpecific"} if key == "paths" else {}
     return default | {name: _modern_ingress(each, name) for name, each in node.items()}
+
+
+def _modern_metric(metric: Any) -> Any:
+    for key, source in metric.items() if isinstance(metric, dict) else ():
+        if isinstance(source, dict):
+            modern: Json = {}
+            for name, value in source.items():
+                modern = with_value(modern, _METRIC_FIELDS.get(name, (name,)), value)
+            given = modern.get("target", ())
+            type_ = next((it for name, it in _TARGET_TYPES.items() if name in given), "Value")
+            metric = {**metric, key: with_value(modern, ("target", "type"), type_)}
+    return metric

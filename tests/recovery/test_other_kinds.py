@@ -9,7 +9,9 @@ from recovery.backups import download_backup
 from recovery.deciding import approve_plan
 from recovery.models import Backup
 from recovery.offers import Action
-from refloat.sandbox.objects import claim, config_map, definition, job, named, secret, service
+from refloat.sandbox.cases.case import install
+from refloat.sandbox.objects import claim, config_map, definition, hook, job, named, secret, service
+from releases.compare.versions import converted
 from tests.recovery.desk import BLOCKER
 
 RBAC = "rbac.authorization.k8s.io"
@@ -244,3 +246,50 @@ def test_going_back_does_not_rerun_a_job_that_removed_itself(release, wait_for):
 
     assert plan.summary == "Go back to revision 1: only the record changes."
     assert "migrate" in release.app.records()[-1]["manifest"]
+
+
+def test_a_field_that_only_the_new_definition_declares_is_written_after_it(either, request):
+    app, text = either.app, {"type": "string"}
+    group = f"{app.namespace}.example.com"
+    before, after = definition("Widget", group, a=text), definition("Widget", group, a=text, b=text)
+    install(app, before)
+    request.addfinalizer(lambda: app.delete("crd", f"widgets.{group}"))
+    app.forget_discovery()
+    app.chart("1.1.0", before, named(f"{group}/v1", "Widget", "old", spec={"a": "1"}))
+    app.deploy()
+    widgets = [
+        named(f"{group}/v1", "Widget", it, spec={"a": "1", "b": "2"}) for it in ("old", "new")
+    ]
+    app.chart("2.0.0", after, *widgets, hook("check", "fail", "pre-upgrade"))
+    app.deploy_fails()
+
+    either.recover(skip_hooks=["check"])
+
+    assert [each["spec"] for each in app.objects(f"widgets.{group}")] == [{"a": "1", "b": "2"}] * 2
+
+
+def test_a_repaired_record_is_one_that_helm_can_roll_back_to(release):
+    app = release.app
+    aim = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    metrics = [
+        {"type": "Resource", "resource": {"name": "cpu", "targetAverageUtilization": 80}},
+        {"type": "Pods", "pods": {"metricName": "jobs", "targetAverageValue": "5"}},
+        {"type": "Object", "object": {"metricName": "hits", "target": aim, "targetValue": "9"}},
+    ]
+    scaling = {"scaleTargetRef": aim, "maxReplicas": 2, "metrics": metrics}
+    backend = {"serviceName": "web", "servicePort": 80}
+    old = {
+        "autoscaling/v2": named(
+            "autoscaling/v2beta1", "HorizontalPodAutoscaler", "web", spec=scaling
+        ),
+        "networking.k8s.io/v1": named(
+            "extensions/v1beta1", "Ingress", "web", spec={"backend": backend}
+        ),
+    }
+    install(app, *(converted(body, version) for version, body in old.items()))
+    app.rewrite_record(app.records()[0] | {"manifest": yaml.safe_dump_all(old.values())})
+
+    release.recover()
+
+    assert {each.verdict for each in release.survey().comparison.resources} == {"in_sync"}
+    app.rollback(2)
