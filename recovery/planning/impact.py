@@ -18,7 +18,7 @@ from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource, Verdict
 from releases.diagnosis.episode import attempt_of
 from releases.kube.fields import leaves, path_text, value_at
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
 from releases.kube.managed import owners
 
 Note = tuple[Topic, str]
@@ -112,6 +112,9 @@ class Forecast:
             yield Topic.JOBS, f"{name} runs."
         elif action == Action.CREATE and name.kind == "PersistentVolumeClaim":
             yield Topic.DATA, f"{name} is created; what an earlier claim held does not come back."
+        elif resource.verdict == Verdict.EXTRA and name.kind == "PersistentVolumeClaim":
+            if not any(_mounts(self._afterwards(each), name) for each in self._resources):
+                yield Topic.DATA, f"{name} stays, but nothing of the release uses its data."
         elif action == Action.PRUNE:
             yield from self._of_pruning(resource)
         elif (patch := self.choices.patch(resource)) and resource.live:
@@ -218,6 +221,13 @@ def _changes_pods(resource: Resource, after: Json) -> bool:
     template = ("spec", "template")
     changes = value_at(resource.live, template) != value_at(after, template)
     return changes and kinds.kind_of(resource.identity) in _ROLLING
+
+
+def _mounts(obj: Json | None, claim: Identity) -> bool:
+    spec = value_at(obj, ("spec",)) if obj and obj["kind"] != "CustomResourceDefinition" else None
+    return any(
+        path[-1:] == ("claimName",) and value_at(spec, path) == claim.name for path in leaves(spec)
+    )
 
 
 def _only_gives_access(hook: StepSpec) -> bool:

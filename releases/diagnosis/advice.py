@@ -171,6 +171,13 @@ def _forced(finding: Finding, place: Place) -> Advice:
 
 
 def _invalid(finding: Finding, place: Place) -> Advice:
+    if re.search(r"unknown field|field not declared in schema", finding.text):
+        return Advice(
+            "It has a field that the cluster does not know for this kind.",
+            "If it is a custom resource, apply the chart's CRDs by hand and finish the upgrade: "
+            "Helm never upgrades a crds/ folder. Otherwise the field is misspelt, misplaced, or "
+            "too new for this Kubernetes.",
+        )
     advice = _PLAIN[Code.INVALID_MANIFEST]
     where = f"The fault is in {listing(finding.fields)}. " if finding.fields else ""
     mistyped = re.search(r"of type string|expected string|ReadString|type: string", finding.text)

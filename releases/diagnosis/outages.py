@@ -23,14 +23,16 @@ def outages_of(scene: Scene) -> tuple[list[str], list[str]]:
         identity = resource.identity
         if (identity.group, identity.kind) == ("", "Service") and _should_serve(scene, live):
             by_namespace[identity.namespace].append((resource, live))
-    outages, unchecked = [], []
+    outages: list[str] = []
+    unchecked = []
     for namespace, services in by_namespace.items():
         try:
             serving = _serving(scene, namespace, [it.identity.name for it, _ in services])
         except KubeError:
             unchecked.append(f"Refloat cannot read the endpoints of the Services in {namespace}.")
             continue
-        outages += [_outage(scene, *it) for it in services if it[0].identity.name not in serving]
+        down = [_outage(scene, *it) for it in services if it[0].identity.name not in serving]
+        outages += filter(None, down)
     return outages, unchecked
 
 
@@ -73,6 +75,8 @@ def _outage(scene: Scene, resource: Resource, service: Json) -> str:
         pods = list(scene.client.items(path, labelSelector=selector))
     except KubeError:
         return f"{fact}."
+    if not pods and _only_observes(scene, resource):
+        return ""
     if not pods:
         return f"{fact}: its selector {scene.mask_field(selector)} matches no pod."
     for pod in pods:
@@ -80,3 +84,13 @@ def _outage(scene: Scene, resource: Resource, service: Json) -> str:
             why = f"pod {pod['metadata']['name']} {symptom.text}".rstrip(".")
             return scene.mask(f"{fact}: {why}.", [pod])
     return f"{fact}, although its pods are ready: check that they have its targetPort."
+
+
+def _only_observes(scene: Scene, service: Resource) -> bool:
+    """Monitoring charts put Services for the control plane in kube-system, where a managed cluster
+    has no such pods. A release that runs nothing there cannot have taken them down."""
+    namespace = service.identity.namespace
+    return namespace == "kube-system" != scene.story.namespace and not any(
+        (each.identity.group, each.identity.namespace) == ("apps", namespace)
+        for each in scene.comparison.resources
+    )

@@ -44,7 +44,8 @@ def summarise(health: str, records: Sequence[Record]) -> tuple[str, str]:
 
 def _unfinished(record: Record, *, stuck: bool) -> tuple[Code, str]:
     operation, hook = operation_of(record), failed_hook(record)
-    where = f" at hook {hook.kind} {hook.name}" if hook else ""
+    # Helm stores nothing between starting its last hook and finishing.
+    where = f" at or after hook {hook.kind} {hook.name}" if hook else ""
     if not stuck:
         return Code.IN_PROGRESS, f"The {operation} is still in progress{where}"
     code = Code.STUCK_UNINSTALL if operation == "uninstall" else Code.INTERRUPTED

@@ -57,7 +57,10 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
     if not stuck:
         events = [] if "refused" in readiness.reason else warnings_about(client, obj)
         events = [each for each in events if each.partition(": ")[2] not in text]
-        return Trouble(f"{text}{f'; {events[-1]}' if events else ''}.", readiness.failed)
+        latest = f"; {events[-1]}" if events else ""
+        # Only a Deployment says so in its status.
+        latest = latest.replace("; FailedCreate:", ", and pods are refused:", 1)
+        return Trouble(f"{text}{latest}.", readiness.failed)
     pod, symptom = stuck[0]
     events = warnings_about(client, pod) if symptom.kind in _VAGUE else []
     if symptom.kind == "unschedulable":

@@ -207,6 +207,8 @@ def test_a_time_out_on_what_is_ready_by_now_says_that_it_is_a_guess(app3, look):
 
 
 def test_a_service_is_down_only_if_it_should_have_pods(app3, look, wait_for):
+    scheduler = service(app3.namespace)
+    scheduler["metadata"]["namespace"] = "kube-system"
     parked = [service("parked"), deployment("parked", replicas=0)]
     manual = service("manual", selector=None)
     app3.chart(
@@ -215,6 +217,7 @@ def test_a_service_is_down_only_if_it_should_have_pods(app3, look, wait_for):
         deployment("up"),
         *parked,
         manual,
+        scheduler,
         service("down"),
         deployment("down", "broken"),
     )
@@ -222,6 +225,7 @@ def test_a_service_is_down_only_if_it_should_have_pods(app3, look, wait_for):
     wait_for(lambda: app3.ready_endpoints("up") and "cannot pull" in str(look(app3).outages))
     [outage] = look(app3).outages
     assert outage.startswith("Service down has no ready endpoints: pod down-")
+    app3.run_helm("uninstall", app3.name)
 
 
 def test_a_pending_revision_is_only_taken_for_dead_once_it_is_old(app3, look, settings):

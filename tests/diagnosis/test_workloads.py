@@ -57,7 +57,8 @@ def test_pods_that_a_quota_refuses_are_explained_without_a_pod(app3, kube, wait_
     app3.create(deployment("web"), stateful_set("db"))
     for kind, name in [("deployment", "web"), ("statefulset", "db")]:
         wait_for(lambda k=kind, n=name: "exceeded quota" in trouble_of(kube, app3, k, n).text)
-        assert trouble_of(kube, app3, kind, name).pods == ()
+        trouble = trouble_of(kube, app3, kind, name)
+        assert (trouble.pods, "pods are refused" in trouble.text) == ((), True)
 
 
 def test_a_rolled_out_workload_has_no_trouble(app3, kube):

@@ -1,7 +1,7 @@
 """What a plan foretells."""
 
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import claim_spec, config_map, deployment, secret, stateful_set
+from refloat.sandbox.objects import claim, claim_spec, config_map, deployment, secret, stateful_set
 from tests.recovery.desk import BLOCKER
 
 
@@ -26,14 +26,19 @@ def test_only_pods_that_will_roll_are_said_to_and_a_lone_one_means_downtime(rele
 def test_pruning_tells_of_claims_left_behind_and_of_no_namesake_of_another_kind(release):
     web = deployment("web", replicas=0, container={"envFrom": [{"secretRef": {"name": "web"}}]})
     templates = [{"metadata": {"name": "data"}, "spec": claim_spec("1Gi")}]
-    dropped = [config_map("web"), stateful_set("db", replicas=0, volumeClaimTemplates=templates)]
+    dropped = [
+        claim("files", "1Gi"),
+        config_map("web"),
+        stateful_set("db", replicas=0, volumeClaimTemplates=templates),
+    ]
     release.breaks([BLOCKER[0], web, secret("web"), *dropped], [BLOCKER[1], web, secret("web")])
 
     impact = release.propose().impact
 
     assert impact["warnings"] == []
     assert impact["data"] == [
-        "The claims of StatefulSet db stay, but nothing takes over their data."
+        "PersistentVolumeClaim files stays, but nothing of the release uses its data.",
+        "The claims of StatefulSet db stay, but nothing takes over their data.",
     ]
 
 
