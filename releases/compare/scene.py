@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from releases.compare.inventory import Inventory
 from releases.compare.objects import essence
+from releases.compare.ports import rehearse_blanks_first
 from releases.compare.result import Style, Subject
 from releases.compare.secrets import Secrets
 from releases.compare.writes import Writes
@@ -58,6 +59,8 @@ class Rehearsal:
     def attempt(self, write: Write) -> Reply:
         """The server's judgement of the write itself, or Unchecked."""
         reply = self.scene.client.rehearse(write)
+        if reply.status == 422:
+            reply = rehearse_blanks_first(self.scene.client, write, reply)
         # Only a patch is answered 500 for its own fault, a wrong type.
         broken = reply.status > 500 or (reply.status == 500 and write.method != "PATCH")
         if broken or reply.status in (401, 408, 429):

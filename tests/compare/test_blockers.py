@@ -4,7 +4,7 @@ import pytest
 
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
-from refloat.sandbox.objects import config_map, definition, deployment, named
+from refloat.sandbox.objects import config_map, definition, deployment, named, service
 from releases.compare.comparer import Comparer
 from releases.compare.result import Subject
 from releases.compare.versions import converted
@@ -80,3 +80,16 @@ def test_ports_that_are_each_named_a_second_time_stop_helms_merge(app3, comparer
 
     assert not comparer(app3, candidate=True).compare().ok
     app3.deploy_fails(because="order in patch list")
+
+
+def test_a_node_port_that_a_dry_run_makes_up_collides_with_none(app4, compare):
+    ports = [{"name": f"p{number}", "port": number} for number in (80, 81, 82)]
+    install(app4, service("web", type="NodePort", ports=ports[:1]))
+    # The cluster hands out ports from the bottom of its range last.
+    ports[0]["nodePort"], ports[2]["nodePort"] = 30041, 30042
+    app4.chart("2.0.0", service("web", type="NodePort", ports=ports))
+
+    found = compare(app4, candidate=True)["Service web"]
+
+    assert (found.verdict, found.blocker) == ("patchable", "")
+    assert [each["port"] for each in found.patch.result["spec"]["ports"]] == [80, 81, 82]
