@@ -54,7 +54,7 @@ _PROSE = re.compile(
     r"|(?:un)?expected |field |failed |cannot |secrets? \"|\[hidden|(?:true|false|null)\s*$"
 )
 # Nor is what follows the kind in Helm's "cannot patch … with kind Secret: ".
-_KIND = re.compile(r'(?:" with kind |, Kind=)\w*\Z')
+_KIND = re.compile(r'(?:" with kind |, Kind=|be handled as a )\w*\Z')
 
 
 def looks_secret(key: object) -> bool:

@@ -100,6 +100,7 @@ def test_a_hidden_value_still_shows_whether_it_changed():
     [
         'cannot patch "tls" with kind Secret: Secret "tls" is invalid: type: field is immutable',
         'cannot patch "db" with kind ExternalSecret: admission webhook "a" denied the request',
+        'Secret in version "v1" cannot be handled as a Secret: illegal base64 data at input byte 3',
         "applying object shop/tls /v1, Kind=Secret: Apply failed with 1 conflict",
     ],
 )
