@@ -9,7 +9,7 @@ from recovery.kinds import CLAIMS
 from recovery.recipes.copies import keeps_replicas
 from recovery.recipes.daemonset import handing_over_pods
 from recovery.recipes.recipe import Recipe, Topic, sides, withheld
-from recovery.recipes.rollout import rollout_outage
+from recovery.recipes.rollout import old_pods_stay, rollout_outage
 from recovery.recipes.site import Site
 from recovery.steps import Operation, step_on
 from releases.compare.result import Resource
@@ -55,7 +55,11 @@ def recipe(site: Site, resource: Resource) -> Recipe:
         restarts = {Topic.RESTARTS: f"The pods of {name} restart one at a time."}
         if outage := rollout_outage(resource):
             restarts[Topic.DOWNTIME] = outage
-        plan = replace(plan, finish=(restart,), impact={**plan.impact, **restarts})
+        # The restart brings the new template even under OnDelete.
+        stays = tuple(each for each in plan.still_differs if each != old_pods_stay(resource))
+        plan = replace(
+            plan, finish=(restart,), impact={**plan.impact, **restarts}, still_differs=stays
+        )
         volumes = value_at(live, ("spec", "template", "spec", "volumes")) or ()
         if shadowed := [each["name"] for each in volumes if each["name"] in added]:
             loss = (
