@@ -1,6 +1,5 @@
 """What deleting a kind of resource means. A dry-run cannot tell that, so it is listed."""
 
-from releases.kube.discovery import ApiResource
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json, group_of
 
@@ -48,13 +47,6 @@ _BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "policy", RBAC} | {
         "storage",
     )
 }
-
-PODS = ApiResource("v1", "Pod", "pods")
-CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-ENDPOINTS = ApiResource("v1", "Endpoints", "endpoints")
-EVENTS = ApiResource("v1", "Event", "events")
-REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
-CONTROLLER_REVISIONS = ApiResource("apps/v1", "ControllerRevision", "controllerrevisions")
 
 
 def kind_of(identity: Identity) -> Kind:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from recovery import kinds
 from recovery.execution.deleting import deletion
 from recovery.execution.endings import StepFailed
 from recovery.execution.run import Work
@@ -10,6 +9,7 @@ from recovery.recipes.deployment import ORPHANED_FROM, orphaned_from
 from recovery.recipes.labels import pod_labels, selects
 from recovery.recipes.recipe import Handover
 from releases.diagnosis.workloads import pods_of
+from releases.kube.builtin import CONTROLLER_REVISIONS, PODS, REPLICA_SETS
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Json
@@ -21,7 +21,7 @@ def label_pods(work: Work) -> str:
         raise StepFailed(f"{work.identity} was deleted while the plan ran.")
     pods = pods_of(work.run.client, workload)
     for pod in pods:
-        _amend(work, kinds.PODS, pod, work["labels"])
+        _amend(work, PODS, pod, work["labels"])
     return f"Labelled {len(pods)} pod{'s' * (len(pods) != 1)}."
 
 
@@ -33,13 +33,13 @@ def prepare(work: Work, old: Json) -> None:
         # A new DaemonSet counts from generation 1 again, and would take old pods for current ones.
         _relabel_orphans(work, old, labels, {"pod-template-generation": None})
     elif mode != Handover.NONE:
-        replica_sets = _orphans(work, kinds.REPLICA_SETS, old)
+        replica_sets = _orphans(work, REPLICA_SETS, old)
         stop = {"replicas": 0} if mode == Handover.STOP_REPLICA_SETS else None
         for each in replica_sets:
             marked = {**labels, ORPHANED_FROM: work.identity.key}
-            _amend(work, kinds.REPLICA_SETS, each, marked, stop)
+            _amend(work, REPLICA_SETS, each, marked, stop)
             for pod in pods_of(work.run.client, each) if labels else ():
-                _amend(work, kinds.PODS, pod, labels)
+                _amend(work, PODS, pod, labels)
         if stop:
             work.wait(lambda: _still_running(work, replica_sets), may_stop=False)
 
@@ -62,7 +62,7 @@ def retire_replica_sets(work: Work) -> str:
         if not each["metadata"].get("ownerReferences") or each["spec"].get("replicas") == 0
     ]
     for metadata in retired:
-        path = kinds.REPLICA_SETS.path(namespace, metadata["name"])
+        path = REPLICA_SETS.path(namespace, metadata["name"])
         work.run.must(deletion(path, uid=metadata["uid"]), tolerating=(404, 409))
     return (
         f"Removed {', '.join(each['name'] for each in retired)}." if retired else "None was left."
@@ -72,10 +72,10 @@ def retire_replica_sets(work: Work) -> str:
 def _relabel_orphans(
     work: Work, old: Json, labels: Mapping[str, str | None], for_pods: Mapping[str, None]
 ) -> None:
-    for pod in _orphans(work, kinds.PODS, old):
-        _amend(work, kinds.PODS, pod, {**labels, **for_pods})
-    for revision in _orphans(work, kinds.CONTROLLER_REVISIONS, old):
-        _amend(work, kinds.CONTROLLER_REVISIONS, revision, labels)
+    for pod in _orphans(work, PODS, old):
+        _amend(work, PODS, pod, {**labels, **for_pods})
+    for revision in _orphans(work, CONTROLLER_REVISIONS, old):
+        _amend(work, CONTROLLER_REVISIONS, revision, labels)
 
 
 def _orphans(work: Work, api: ApiResource, old: Json) -> list[Json]:

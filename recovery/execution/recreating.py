@@ -22,6 +22,7 @@ from recovery.recipes.book import never_recreated
 from recovery.recipes.copies import Replacement, replacement, restorable
 from recovery.recipes.job import STILL_RUNNING, is_active
 from releases.compare.result import Verdict
+from releases.kube.builtin import ENDPOINTS
 from releases.kube.client import APPLY, KubeError, Write
 from releases.kube.identity import Json
 
@@ -131,7 +132,7 @@ def _share_foreign_fields(work: Work, new: Replacement) -> None:
 
 
 def _endpoints_path(work: Work) -> str:
-    return kinds.ENDPOINTS.path_of(work.identity)
+    return ENDPOINTS.path_of(work.identity)
 
 
 def _back_up_endpoints(work: Work) -> None:
@@ -150,5 +151,5 @@ def _await_endpoints_gone(work: Work) -> None:
 
 def _restore_endpoints(work: Work) -> None:
     if work.noted("endpoints") and (old := backed_up(work.run.plan, work.noted("endpoints"))):
-        collection = kinds.ENDPOINTS.collection(work.identity.namespace)
+        collection = ENDPOINTS.collection(work.identity.namespace)
         work.run.must(Write("POST", collection, restorable(old)), tolerating=(409,))

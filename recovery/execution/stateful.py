@@ -1,12 +1,12 @@
 """What a StatefulSet's own controller will not do: grow claims and replace pods that wedge it."""
 
-from recovery import kinds
 from recovery.execution.deleting import deletion
 from recovery.execution.endings import StepFailed
 from recovery.execution.run import Work
 from recovery.recipes.statefulset import growth, undersized_claims
 from releases.diagnosis.pods import symptom_of
 from releases.diagnosis.workloads import pods_of
+from releases.kube.builtin import PODS
 from releases.kube.fields import value_at
 from releases.kube.identity import Json
 from releases.kube.readiness import condition
@@ -52,7 +52,7 @@ def replace_stuck_pod(work: Work, stateful_set: Json) -> None:
 
 
 def _restart(work: Work, name: str) -> None:
-    path = kinds.PODS.path(work.identity.namespace, name)
+    path = PODS.path(work.identity.namespace, name)
 
     def obstacle() -> str:
         pod = work.run.client.get(path)
@@ -69,7 +69,7 @@ def _restart(work: Work, name: str) -> None:
 
 def _delete(work: Work, pod: Json) -> None:
     metadata = pod["metadata"]
-    path = kinds.PODS.path(metadata["namespace"], metadata["name"])
+    path = PODS.path(metadata["namespace"], metadata["name"])
     work.run.must(deletion(path, uid=metadata["uid"]), tolerating=(404, 409))
 
 

@@ -7,6 +7,7 @@ from recovery.execution.endings import StepFailed
 from recovery.execution.run import Work
 from recovery.execution.stateful import replace_stuck_pod
 from releases.diagnosis.workloads import why_not_ready
+from releases.kube.builtin import EVENTS
 from releases.kube.identity import Json
 from releases.kube.readiness import assess
 
@@ -58,7 +59,7 @@ class Watch:
         name = self._work.identity
         about = f"involvedObject.uid={uid}" if uid else f"involvedObject.name={name.name}"
         events = self._work.run.client.items(
-            kinds.EVENTS.collection(name.namespace),
+            EVENTS.collection(name.namespace),
             fieldSelector=f"involvedObject.kind=Job,{about}",
         )
         last = max(events, key=lambda it: int(it["metadata"]["resourceVersion"]), default={})

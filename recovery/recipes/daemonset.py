@@ -1,12 +1,12 @@
 """A DaemonSet: its pods are handed over, so that no node runs two."""
 
-from recovery.kinds import CONTROLLER_REVISIONS, PODS
 from recovery.recipes.deployment import label_steps
 from recovery.recipes.labels import relabelling
 from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
 from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
 from recovery.recipes.site import Site
 from releases.compare.result import Resource
+from releases.kube.builtin import CONTROLLER_REVISIONS, PODS
 
 
 def recipe(site: Site, resource: Resource) -> Recipe:

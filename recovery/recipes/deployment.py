@@ -1,12 +1,12 @@
 """A Deployment: its pods serve until the new ones do, unless two of them must not coexist."""
 
-from recovery.kinds import CLAIMS, PODS, REPLICA_SETS
 from recovery.recipes.labels import relabelling
 from recovery.recipes.recipe import Handover, Recipe, Topic, recreate_step, sides, withheld
 from recovery.recipes.rollout import rollout_outage
 from recovery.recipes.site import Site
 from recovery.steps import Operation, StepSpec, step_on
 from releases.compare.result import Resource
+from releases.kube.builtin import CLAIMS, PODS, REPLICA_SETS
 from releases.kube.client import KubeClient
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json

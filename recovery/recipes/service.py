@@ -2,13 +2,13 @@
 
 import re
 
-from recovery.kinds import ENDPOINTS
 from recovery.offers import Action
 from recovery.recipes.copies import keeps_address
 from recovery.recipes.labels import service_selector
 from recovery.recipes.recipe import Recipe, Topic, recreate_step, sides, withheld
 from recovery.recipes.site import Site
 from releases.compare.result import Change, Resource
+from releases.kube.builtin import ENDPOINTS
 
 LOAD_BALANCER_FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from kubernetes.utils.quantity import parse_quantity
 
-from recovery.kinds import CLAIMS
 from recovery.recipes.copies import keeps_replicas
 from recovery.recipes.daemonset import handing_over_pods
 from recovery.recipes.recipe import Recipe, Topic, sides, withheld
@@ -13,6 +12,7 @@ from recovery.recipes.rollout import old_pods_stay, rollout_outage
 from recovery.recipes.site import Site
 from recovery.steps import Operation, step_on
 from releases.compare.result import Resource
+from releases.kube.builtin import CLAIMS
 from releases.kube.client import MERGE_PATCH, KubeClient, Write
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json

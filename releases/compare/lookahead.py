@@ -6,6 +6,7 @@ from typing import Any
 
 from releases.compare.scene import Scene
 from releases.compare.services import address_refusal
+from releases.kube.builtin import CLAIMS, PODS
 from releases.kube.client import KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.fields import value_at
@@ -13,8 +14,6 @@ from releases.kube.identity import Identity, Json
 from releases.kube.permissions import lacks
 from releases.kube.quantity import amount
 
-_PODS = ApiResource("v1", "Pod", "pods")
-_CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 _QUOTAS = ApiResource("v1", "ResourceQuota", "resourcequotas")
 _CLASSES = ApiResource("storage.k8s.io/v1", "StorageClass", "storageclasses", namespaced=False)
 _VOLUMES = ApiResource("v1", "PersistentVolume", "persistentvolumes", namespaced=False)
@@ -64,7 +63,7 @@ def _pod_hazard(scene: Scene, identity: Identity, body: Json, live: Json | None)
     ]
     volumes += [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claimed]
     metadata = {key: value_at(template, ("metadata", key)) for key in ("labels", "annotations")}
-    reply = _rehearse(scene, _PODS, identity, metadata, {**spec, "volumes": volumes})
+    reply = _rehearse(scene, PODS, identity, metadata, {**spec, "volumes": volumes})
     if not reply.ok:
         return f"Its pods would be refused: {reply.message}"
     return _room_beside_old_pods(scene, identity, body, live, reply.body)
@@ -102,7 +101,7 @@ def _usage(pod: Json, name: str) -> Decimal:
 
 def _claim_hazard(scene: Scene, identity: Identity, body: Json, live: Json | None) -> str:
     templates = _claim_templates(body)
-    is_claim = (identity.group, identity.kind) == ("", _CLAIMS.kind)
+    is_claim = (identity.group, identity.kind) == ("", CLAIMS.kind)
     in_use = [_class_of(each) for each in (live, *_claim_templates(live))]
     for claim in [body] if is_claim else templates:
         name = _class_of(claim)
@@ -110,7 +109,7 @@ def _claim_hazard(scene: Scene, identity: Identity, body: Json, live: Json | Non
             return f"The StorageClass {name} does not exist, so its claims would never be bound."
     for template in templates:
         # Old servers do not validate templates. A quota is no matter: the claims mostly exist.
-        reply = _rehearse(scene, _CLAIMS, identity, {}, value_at(template, ("spec",)))
+        reply = _rehearse(scene, CLAIMS, identity, {}, value_at(template, ("spec",)))
         if reply.status in (400, 422):
             return f"Its claims would be refused: {reply.message}"
     return ""

@@ -9,9 +9,10 @@ from typing import Any
 from releases.diagnosis.cause import Evidence
 from releases.diagnosis.commands import kubectl
 from releases.diagnosis.scene import Scene
-from releases.diagnosis.workloads import PODS, has_completed, pods_of, warnings_about, why_not_ready
+from releases.diagnosis.workloads import has_completed, pods_of, warnings_about, why_not_ready
 from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Hook, Record
+from releases.kube.builtin import PODS
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery
 from releases.kube.identity import Identity, Json

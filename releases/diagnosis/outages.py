@@ -6,7 +6,8 @@ from releases.compare.result import Resource
 from releases.diagnosis.applied import describe
 from releases.diagnosis.pods import symptom_of
 from releases.diagnosis.scene import Scene
-from releases.diagnosis.workloads import PODS, label_query
+from releases.diagnosis.workloads import label_query
+from releases.kube.builtin import PODS
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Json

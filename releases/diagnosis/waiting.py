@@ -16,12 +16,12 @@ from releases.diagnosis.episode import Complaint
 from releases.diagnosis.refusals import recorded_cause, said_by_helm
 from releases.diagnosis.scene import Scene
 from releases.diagnosis.workloads import (
-    EVENTS,
     Trouble,
     warnings_about,
     was_never_bound,
     why_not_ready,
 )
+from releases.kube.builtin import EVENTS
 from releases.kube.client import KubeError
 from releases.kube.identity import Json
 from releases.kube.readiness import assess, condition

@@ -6,15 +6,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from releases.diagnosis.pods import Symptom, symptom_of
+from releases.kube.builtin import CLAIMS, EVENTS, PODS, REPLICA_SETS
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.identity import Identity, Json
 from releases.kube.readiness import assess
-
-PODS = ApiResource("v1", "Pod", "pods")
-CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
-EVENTS = ApiResource("v1", "Event", "events")
-REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
 
 _POD_OWNERS = {
     ("apps", "Deployment"),

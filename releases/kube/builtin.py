@@ -1,0 +1,10 @@
+"""Kinds that every cluster serves at the same path, so they need no discovery."""
+
+from releases.kube.discovery import ApiResource
+
+PODS = ApiResource("v1", "Pod", "pods")
+CLAIMS = ApiResource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+ENDPOINTS = ApiResource("v1", "Endpoints", "endpoints")
+EVENTS = ApiResource("v1", "Event", "events")
+REPLICA_SETS = ApiResource("apps/v1", "ReplicaSet", "replicasets")
+CONTROLLER_REVISIONS = ApiResource("apps/v1", "ControllerRevision", "controllerrevisions")
