@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from recovery.kinds import CONFIG_MAP, DEPLOYMENT, JOB, SECRET, SERVICE, STATEFUL_SET, kind_of
+from releases.compare.ports import port_key
 from releases.kube.fields import Path, value_at, with_value
 from releases.kube.identity import Identity, Json
 
@@ -133,17 +134,13 @@ def _with_node_ports(ports: list[Json], old_ports: list[Json]) -> list[Json]:
     asked = {port.get("nodePort") for port in ports}
     free = [old for old in old_ports if old.get("nodePort") and old["nodePort"] not in asked]
     pinned = [dict(port) for port in ports]
-    for sameness in (_port_number, _port_name):
+    for sameness in (port_key, _port_name):
         for port in pinned:
             old = next((each for each in free if sameness(each) == sameness(port)), None)
             if old and not port.get("nodePort"):
                 port["nodePort"] = old["nodePort"]
                 free.remove(old)
     return pinned
-
-
-def _port_number(port: Json) -> object:
-    return port.get("port"), port.get("protocol") or "TCP"
 
 
 def _port_name(port: Json) -> object:

@@ -21,10 +21,12 @@ def rehearse_blanks_first(client: KubeClient, write: Write, refusal: Reply) -> R
     reply = client.rehearse(replace(write, body=with_value(write.body, _PORTS, harmless)))
     if not reply.ok:
         return refusal if reply.status == refusal.status else reply
-    rank = {_key(port): index for index, port in enumerate(ports)}
-    answered = sorted(value_at(reply.body, _PORTS), key=lambda it: rank.get(_key(it), len(rank)))
+    rank = {port_key(port): index for index, port in enumerate(ports)}
+    answered = sorted(
+        value_at(reply.body, _PORTS), key=lambda it: rank.get(port_key(it), len(rank))
+    )
     return replace(reply, body=with_value(reply.body, _PORTS, answered))
 
 
-def _key(port: Json) -> tuple[object, object]:
+def port_key(port: Json) -> tuple[object, object]:
     return port.get("port"), port.get("protocol") or "TCP"
