@@ -26,7 +26,7 @@ def submit_candidate(*, caller: Caller, ref: str, upload: bytes) -> Candidate:
     cluster = Cluster.objects.filter(name=cluster_name).first() if ref.isprintable() else None
     if cluster is None or not caller.may(Role.VIEWER, cluster.name, namespace):
         raise NotFound("There is no such cluster, or you have no grant for that namespace.")
-    if cluster.namespaces and namespace not in cluster.namespaces:
+    if not cluster.covers(namespace):
         raise NotFound(f"Refloat does not follow that namespace of {cluster.name}.")
     caller.require(Role.OPERATOR, cluster.name, namespace)
     if not _NAMESPACE.fullmatch(namespace) or not _RELEASE.fullmatch(name):

@@ -87,6 +87,9 @@ class Cluster(models.Model):
         """Whether a running mirror holds its lease."""
         return self.lease_until is not None and self.lease_until >= timezone.now()
 
+    def covers(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
     def connect(self) -> KubeClient:
         """Raises KubeError if it is unreachable, or is no longer the cluster that was pinned."""
         pin = Pin(self.uid, self.fingerprint)

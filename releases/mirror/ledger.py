@@ -150,7 +150,7 @@ class Ledger:
         try:
             with transaction.atomic():
                 if release.pk is None:
-                    if not _is_followed(release):
+                    if not _is_still_covered(release):
                         return
                     release.save(force_insert=True)
                 elif not Release.objects.filter(pk=release.pk, stamp=stamp).update(**fields):
@@ -252,13 +252,10 @@ class Ledger:
         return None
 
 
-def _is_followed(release: Release) -> bool:
+def _is_still_covered(release: Release) -> bool:
     """Its cluster may have been narrowed or removed meanwhile, and no one would revisit the row."""
     cluster = Cluster.objects.select_for_update(no_key=True).filter(pk=release.cluster_id)
-    return any(
-        not namespaces or release.namespace in namespaces
-        for namespaces in cluster.values_list("namespaces", flat=True)
-    )
+    return any(each.covers(release.namespace) for each in cluster.only("namespaces"))
 
 
 def _is_restored(known: Revision, found: Revision) -> bool:

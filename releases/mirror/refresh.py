@@ -20,7 +20,7 @@ def refresh_release(*, cluster: Cluster, namespace: str, name: str) -> Release |
     """None if the cluster stores no record of it. Raises KubeError if it cannot be read."""
     if not _NAME.fullmatch(namespace) or not _NAME.fullmatch(name):
         return None
-    if cluster.namespaces and namespace not in cluster.namespaces:
+    if not cluster.covers(namespace):
         return None
     client = cluster.connect()
     cluster.refresh_from_db(fields=["first_synced_at"])
