@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from releases.compare.result import Resource, Verdict
 from releases.diagnosis.advice import unbound_claim_fix
@@ -17,6 +17,7 @@ from releases.diagnosis.refusals import recorded_cause, said_by_helm
 from releases.diagnosis.scene import Scene
 from releases.diagnosis.workloads import (
     Trouble,
+    last_seen,
     warnings_about,
     was_never_bound,
     why_not_ready,
@@ -190,9 +191,9 @@ def _events_of_former_pods(scene: Scene, workload: Resource, complaint: Complain
     with suppress(KubeError):
         path = EVENTS.collection(identity.namespace)
         for event in scene.client.items(path, fieldSelector="involvedObject.kind=Pod,type=Warning"):
-            stamp = event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]
+            stamp = last_seen(event)
             # Events are stamped to the second.
-            recent = not since or datetime.fromisoformat(stamp) >= since - timedelta(seconds=1)
+            recent = not since or stamp >= since - timedelta(seconds=1)
             if recent and pods.fullmatch(event["involvedObject"].get("name", "")):
                 found.append((stamp, f"{event.get('reason', '')}: {event.get('message', '')}"))
     return [scene.mask(line) for line in list(dict.fromkeys(it for _, it in sorted(found)))[-5:]]

@@ -122,7 +122,7 @@ def warnings_about(client: KubeClient, obj: Json) -> list[str]:
         events = list(client.items(path, fieldSelector=",".join([*terms, "type=Warning"])))
     except KubeError:
         return []
-    events.sort(key=lambda it: it.get("lastTimestamp") or it["metadata"]["creationTimestamp"])
+    events.sort(key=last_seen)
     lines = (f"{it.get('reason', '')}: {it.get('message', '').strip()}" for it in events)
     return list(dict.fromkeys(lines))
 
@@ -134,9 +134,13 @@ def has_completed(client: KubeClient, job: Identity, since: datetime | None) -> 
         events = list(client.items(EVENTS.collection(job.namespace), fieldSelector=about))
     except KubeError:
         return False
-    stamps = (it.get("lastTimestamp") or it["metadata"]["creationTimestamp"] for it in events)
     # Events are stamped to the second, so one of the very same second may be an earlier run's.
-    return since is not None and any(datetime.fromisoformat(each) > since for each in stamps)
+    return since is not None and any(last_seen(each) > since for each in events)
+
+
+def last_seen(event: Json) -> datetime:
+    stamp = event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]
+    return datetime.fromisoformat(stamp)
 
 
 def label_query(selector: Json) -> str:
