@@ -25,7 +25,7 @@ from releases.diagnosis.workloads import (
 from releases.kube.builtin import EVENTS
 from releases.kube.client import KubeError
 from releases.kube.identity import Json
-from releases.kube.readiness import assess, condition
+from releases.kube.readiness import PODS_REFUSED, assess, condition
 
 # Each takes a few requests, and more than these would not be read.
 MOST_WORKLOADS = 10
@@ -40,7 +40,6 @@ _FIXES = {
     "attach": "If an old pod holds it, use the strategy Recreate or a ReadWriteMany claim.",
     "unready": "Check its readiness probe, and raise Helm's --timeout if it is only slow.",
 }
-_REFUSED = "pods are refused"
 _NO_ADDRESS = (
     "Install a load-balancer controller or mend what it reports, or choose another Service type. "
     "A recovery does not wait for the address, but `helm --wait` will again."
@@ -75,7 +74,7 @@ def waiting_causes(scene: Scene, timeouts: Sequence[Complaint], *, waited: bool)
 
 def _is_stuck(trouble: Trouble) -> bool:
     stuck = trouble.symptom and trouble.symptom.kind in _FIXES.keys() - {"unready", "attach"}
-    return bool(trouble.hopeless or stuck or _REFUSED in trouble.text)
+    return bool(trouble.hopeless or stuck or PODS_REFUSED in trouble.text)
 
 
 def _names(complaint: Complaint, resource: Resource) -> bool:
@@ -116,7 +115,7 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     fix = _FIXES.get(symptom.kind, "") if symptom else ""
     if identity.kind == "Service":
         fix = _NO_ADDRESS
-    elif _REFUSED in trouble.text:
+    elif PODS_REFUSED in trouble.text:
         fix = "Remove what refuses them, or change the chart to suit it."
     elif resource.live and was_never_bound(resource.live):
         fix = f"{_FIXES['claim']} {unbound_claim_fix(identity.namespace, identity.name)}"
@@ -143,7 +142,8 @@ def _cause(scene: Scene, resource: Resource, trouble: Trouble, own: list[Complai
     why = f": a pod {what}" if 0 < len(what) <= 120 else ""
     return Cause(
         code=Code.NOT_READY.value,
-        title=f"{identity} is not ready" + (f": its {_REFUSED}" if _REFUSED in detail else why),
+        title=f"{identity} is not ready"
+        + (f": its {PODS_REFUSED}" if PODS_REFUSED in detail else why),
         detail=detail,
         fix=f"{fix} See more with {look}.".lstrip(),
         inferred=inferred,

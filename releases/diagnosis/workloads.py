@@ -10,7 +10,7 @@ from releases.kube.builtin import CLAIMS, EVENTS, PODS, REPLICA_SETS
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.identity import Identity, Json
-from releases.kube.readiness import assess
+from releases.kube.readiness import PODS_REFUSED, assess
 
 _POD_OWNERS = {
     ("apps", "Deployment"),
@@ -55,7 +55,7 @@ def why_not_ready(client: KubeClient, obj: Json) -> Trouble | None:
         events = [each for each in events if each.partition(": ")[2] not in text]
         latest = f"; {events[-1]}" if events else ""
         # Only a Deployment says so in its status.
-        latest = latest.replace("; FailedCreate:", ", and pods are refused:", 1)
+        latest = latest.replace("; FailedCreate:", f", and {PODS_REFUSED}:", 1)
         return Trouble(f"{text}{latest}.", readiness.failed)
     pod, symptom = stuck[0]
     events = warnings_about(client, pod) if symptom.kind in _VAGUE else []

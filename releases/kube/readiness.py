@@ -19,6 +19,8 @@ class Readiness:
 
 
 READY = Readiness(ready=True)
+# The diagnosis looks for these words in a reason.
+PODS_REFUSED = "pods are refused"
 
 
 def assess(obj: Json) -> Readiness:
@@ -84,7 +86,7 @@ def _deployment(obj: Json, spec: Json, status: Json) -> Readiness:
 
 def _with_refusal(obj: Json, lag: str) -> str:
     if _holds(obj, "ReplicaFailure"):
-        return f"{lag}, and pods are refused: {_says(condition(obj, 'ReplicaFailure'))}"
+        return f"{lag}, and {PODS_REFUSED}: {_says(condition(obj, 'ReplicaFailure'))}"
     return lag
 
 
