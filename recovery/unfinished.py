@@ -18,6 +18,10 @@ from releases.models import Health, Release, Revision
 
 def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) -> QuerySet[Plan]:
     """Of these releases, or of all; newest first."""
+    left_work = Q(state=State.SUCCEEDED) & ~Q(still_differs=[], will_fail_again=[])
+    # Triage polls this, and the query below takes ten times as long to build.
+    if not Plan.objects.filter(left_work).exists():
+        return Plan.objects.none()
     names = {name: OuterRef(name) for name in ("cluster", "namespace", "name")}
     same = {"cluster__name" if name == "cluster" else name: it for name, it in names.items()}
     release = (Release.objects.all() if releases is None else releases).filter(
@@ -30,12 +34,8 @@ def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) 
         **{f"release__{column}": value for column, value in same.items()},
     )
     later_plan = Plan.objects.filter(state=State.SUCCEEDED, pk__gt=OuterRef("pk"), **names)
-    return (
-        visible_plans(caller)
-        .filter(state=State.SUCCEEDED)
-        .exclude(still_differs=[], will_fail_again=[])
-        .filter(Exists(release), ~Exists(deployed_since), ~Exists(later_plan))
-    )
+    unresolved = Exists(release) & ~Exists(deployed_since) & ~Exists(later_plan)
+    return visible_plans(caller).filter(left_work, unresolved)
 
 
 def dismiss_unfinished(*, caller: Caller, plan: Plan, reason: str = "") -> Plan:

@@ -1,39 +1,41 @@
 """The base of a comparison, from the mirror."""
 
+from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Left
 
 from releases.compare.base import base_numbers, outline
 from releases.helm.history import Attempt
 from releases.helm.record import Record
-from releases.models import Release
+from releases.models import Release, Revision
 
-_MAX_OUTLINES = 100_000
-# By row and version of the record, so that a long history is decoded only once in each process.
-_outlines: dict[tuple[int, str, str], str] = {}
+_ROWS_A_QUERY = 50
 
 
 def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
     """The readable revisions that may have left something in the cluster, and the last good one."""
     revisions = release.history().filter(problem="")
-    columns = ("number", "status", "start", "deployed_at", "succeeded")
-    rows = list(
-        revisions.annotate(start=Left("description", 100)).values_list(
-            *columns, "pk", "uid", "resource_version"
-        )
-    )
-    keys = {row[0]: row[5:] for row in rows}
+    columns = ("number", "status", "start", "deployed_at", "succeeded", "outline")
+    rows = list(revisions.annotate(start=Left("description", 100)).values_list(*columns))
 
     def outlines(numbers: list[int]) -> dict[int, str]:
-        found = {number: _outlines.get(keys[number], "") for number in numbers}
-        if unknown := [number for number in numbers if not found[number]]:
-            if len(_outlines) > _MAX_OUTLINES:
-                _outlines.clear()
-            for each in revisions.filter(number__gte=unknown[0]).defer(None).iterator(50):
-                if found.get(each.number) == "":
-                    found[each.number] = _outlines[keys[each.number]] = outline(each.record())
+        found = {row[0]: row[5] for row in rows}
+        unknown = [number for number in numbers if not found[number]]
+        for start in range(0, len(unknown), _ROWS_A_QUERY):
+            found |= _outlined(revisions.filter(number__in=unknown[start : start + _ROWS_A_QUERY]))
         return found
 
     good = release.last_good_revision
     numbers = base_numbers([Attempt(*row[:5]) for row in rows], good, outlines)
     base = tuple(each.record() for each in revisions.filter(number__in=numbers).defer(None))
     return base, next((each for each in base if each.version == good), None)
+
+
+def _outlined(revisions: QuerySet[Revision]) -> dict[int, str]:
+    """Stored, so that a long history is decoded once. A changed record replaces its whole row."""
+    found = {each: outline(each.record()) for each in revisions.defer(None)}
+    with transaction.atomic():
+        for each, text in found.items():
+            unchanged = Revision.objects.filter(pk=each.pk, resource_version=each.resource_version)
+            unchanged.update(outline=text)
+    return {each.number: text for each, text in found.items()}

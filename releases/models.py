@@ -258,6 +258,8 @@ class Revision(models.Model):
     owner_references = models.JSONField(default=list, blank=True)
     # The gzipped JSON, or no bytes if that did not decode; sealed either way.
     payload = SealedField()
+    # What `releases.compare.base.outline` gives, once a comparison has needed it.
+    outline = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         constraints = [

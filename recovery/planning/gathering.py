@@ -18,9 +18,8 @@ from recovery.planning.inputs import ClusterId, PlanInputs, StoredRevision
 from recovery.planning.offers import Direction, ReleaseComparison
 from recovery.planning.outcome.facts import ClusterFacts
 from recovery.planning.outcome.reading import read_facts
-from recovery.recipes import kinds
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.deployment import has_orphans
+from recovery.recipes.deployment import with_orphans
 from recovery.recipes.registry import recipe_for
 from releases.candidates import find_candidate
 from releases.compare.result import Verdict
@@ -58,7 +57,7 @@ def locate_now(caller: Caller, request: Request) -> Location:
 
 
 def gather_inputs(request: Request, location: Location, *, predicts: bool = True) -> PlanInputs:
-    """Without `predicts`, it leaves out what only the plan's outcome needs."""
+    """Without `predicts`, it leaves out what only the plan's steps and outcome need."""
     caller, cluster, release = location.caller, location.cluster, location.release
     goal = goal_for(request, location)
     comparer = comparer_for(caller=caller, cluster=cluster, subject=goal.subject)
@@ -92,13 +91,6 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         confirmation=goal.confirmation,
         edits=goal.edits,
     )
-    with_orphans = frozenset(
-        each.key
-        for each in changed
-        if kinds.kind_of(each.identity) == kinds.DEPLOYMENT
-        and not each.hidden
-        and has_orphans(context, each)
-    )
     newest = location.newest()
     target = release.history().get(number=number) if release and number else newest
     return PlanInputs(
@@ -110,7 +102,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         target=_stored(target),
         schedule=hooks,
         recipes=recipes,
-        with_orphans=with_orphans,
+        with_orphans=with_orphans(context, changed if predicts else ()),
         facts=read_facts(context.client, comparison, patience=settings.REFLOAT_WAIT_SECONDS)
         if predicts and not obstacles
         else ClusterFacts(),

@@ -4,6 +4,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from access.caller import Caller
+from access.patterns import EVERYTHING
 from access.refusals import NotFound
 from access.roles import Role
 from recovery.models import OPEN, Approval, Plan, Scope, State
@@ -45,5 +46,7 @@ def awaiting_approval(caller: Caller) -> QuerySet[Plan]:
 
 
 def _within(caller: Caller, role: Role, scopes: QuerySet[Scope]) -> Q:
+    if caller.may(role, EVERYTHING, None):
+        return Q(pk__isnull=False)
     allowed = caller.scope(role, cluster_field="plan__cluster", namespace_field="namespace")
     return Q(~Exists(scopes.filter(plan=OuterRef("pk")).exclude(allowed)))

@@ -1,8 +1,12 @@
 """A Deployment: its pods serve until the new ones do, unless old and new cannot run together."""
 
-from recovery.execution.handover import Handover, orphaned_from
+from collections.abc import Iterable
+from functools import cache
+
+from recovery.execution.handover import ORPHANED_FROM, Handover
 from recovery.recipes import overlap
 from recovery.recipes.context import RecipeContext
+from recovery.recipes.kinds import DEPLOYMENT, kind_of
 from recovery.recipes.labels import Relabelling, relabelling
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
 from recovery.recipes.rollout import max_unavailable, rollout_outage
@@ -90,10 +94,18 @@ def label_steps(resource: Resource, labels: dict[str, str]) -> tuple[StepSpec, .
     return (LabelPods.on(resource, labels=labels),) if labels else ()
 
 
-def has_orphans(context: RecipeContext, resource: Resource) -> bool:
-    """Whether an earlier plan stopped before it could retire the old ReplicaSets."""
-    namespace = resource.identity.namespace
-    if context.lacks(namespace, {REPLICA_SETS: ("list", "delete")}):
-        return False
-    marked = orphaned_from(context.client, resource.identity)
-    return any(not each["metadata"].get("ownerReferences") for each in marked)
+def with_orphans(context: RecipeContext, resources: Iterable[Resource]) -> frozenset[str]:
+    """The keys of the Deployments whose old ReplicaSets an earlier plan did not get to retire."""
+
+    @cache
+    def marked_in(namespace: str) -> set[str]:
+        if context.lacks(namespace, {REPLICA_SETS: ("list", "delete")}):
+            return set()
+        marked = context.client.items(
+            REPLICA_SETS.collection(namespace), labelSelector=ORPHANED_FROM
+        )
+        orphans = (it["metadata"] for it in marked if not it["metadata"].get("ownerReferences"))
+        return {each["labels"][ORPHANED_FROM] for each in orphans}
+
+    deployments = (it for it in resources if kind_of(it.identity) == DEPLOYMENT and not it.hidden)
+    return frozenset(it.key for it in deployments if it.key in marked_in(it.identity.namespace))

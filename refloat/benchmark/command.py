@@ -9,7 +9,16 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
-from refloat.benchmark import batching, comparing, live, mirroring, polling, scaling, waiting
+from refloat.benchmark import (
+    batching,
+    comparing,
+    live,
+    mirroring,
+    polling,
+    revisions,
+    scaling,
+    waiting,
+)
 from refloat.benchmark.figures import Row, markdown
 from refloat.benchmark.fleet import REVISIONS, WORKLOADS, Fleet
 from refloat.benchmark.service import BenchmarkError, say
@@ -17,7 +26,8 @@ from refloat.sandbox import programs
 from refloat.sandbox.controlplane import control_plane
 from refloat.sandbox.errors import SandboxError
 
-ROWS = (*mirroring.ROWS, "compare", "waiting", "batch", "scale", "sqlite", "postgres")
+WITHOUT_FLEET = ("compare", "loop", "growth", "waiting", "batch", "scale")
+ROWS = (*mirroring.ROWS, "sqlite", "postgres", *WITHOUT_FLEET)
 LIVE_ROWS = ("memory", *live.ROWS)
 RECORD_BYTES = 22_000
 
@@ -86,7 +96,7 @@ def _measure(
         say("Starting a control plane.")
         with control_plane(folder / "sandbox", api_server_flags=live.audit_flags(folder)) as plane:
             fleet = Fleet(plane, RECORD_BYTES)
-            if set(rows) - {"scale", "compare", "waiting", "batch"}:
+            if set(rows) - set(WITHOUT_FLEET):
                 say(f"Storing {releases:,} releases of {REVISIONS} revisions, and their workloads.")
                 fleet.add(range(releases))
             if set(rows) & set(mirroring.ROWS):
@@ -100,6 +110,8 @@ def _measure(
                     yield polling.measure(plane, folder, "PostgreSQL", server.new_database())
             if "compare" in rows:
                 yield comparing.measure(plane, folder, repeat)
+            if "loop" in rows:
+                yield from revisions.measure(plane, folder, max(20, min(releases // 2, 500)))
             if "waiting" in rows:
                 yield waiting.measure(plane, folder, min(releases, 50))
             if "batch" in rows:

@@ -4,6 +4,7 @@ The children are forked, which spares each of them loading Django again. So the 
 have no other thread and no open connection.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -51,6 +52,8 @@ class Supervisor:
 
     def run(self, **children: Callable[[], object]) -> None:
         self._children = [_Child(name, run) for name, run in children.items()]
+        # What is loaded by now stays for good, so the children need neither scan nor copy it.
+        gc.freeze()
         for number in stop_signals():
             signal.signal(number, self._count_signal)
         while not self._signals:

@@ -1,5 +1,6 @@
 """The web server: gunicorn, on a socket that is already bound."""
 
+import gc
 import logging
 import os
 import socket
@@ -39,6 +40,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # Imports every view once, before the fork, rather than during each process's first request.
         get_resolver().check()
         connections.close_all()
+        gc.freeze()
         return application
 
 

@@ -10,6 +10,7 @@ from releases.compare.display import present
 from releases.compare.explaining import judge_and_explain
 from releases.compare.inventory import Entry, Inventory
 from releases.compare.judgement import Judgement
+from releases.compare.listing import listed
 from releases.compare.objects import essence, is_marked, marks
 from releases.compare.ownership import manager_of, settled_fields
 from releases.compare.result import FLUX_MANAGER, Comparison, Resource, Style, Subject, Verdict
@@ -53,8 +54,10 @@ class Comparer:
     def compare(self) -> Comparison:
         """Raises KubeError if the cluster cannot be reached at all."""
         context = self._context
+        entries = context.inventory.entries.values()
         with ThreadPoolExecutor(THREADS) as pool:
-            judged = list(pool.map(self._judged, context.inventory.entries.values()))
+            read = listed(self.client, (it for it in entries if self._may_see(it.identity)), pool)
+            judged = list(pool.map(lambda it: self._judged(it, read.get(it.identity)), entries))
         resources = tuple(filter(None, judged))
         blockers = list(blockers_of(context, resources))
         texts = tuple(each.text for each in blockers)
@@ -151,8 +154,11 @@ class Comparer:
             stores_secrets=self._storage_driver == "secret",
         )
 
-    def _judged(self, entry: Entry, *, tolerant: bool = True) -> Resource | None:
-        """Unless `tolerant`, a server that does not answer raises KubeError, to be tried again."""
+    def _judged(
+        self, entry: Entry, live: Json | None = None, *, tolerant: bool = True
+    ) -> Resource | None:
+        """`live` is the object, if it has been read already. Unless `tolerant`, a server that does
+        not answer raises KubeError, to be tried again."""
         context, identity = self._context, entry.identity
         good = next((past.document for past in entry.history if past.succeeded), None)
         if not self._may_see(identity):
@@ -166,7 +172,6 @@ class Comparer:
                 document=entry.document,
                 origin=good,
             )
-        live = None
         found: Judgement | None
         try:
             if entry.failure:
@@ -175,7 +180,7 @@ class Comparer:
                 found = _kind_not_served(entry)
             else:
                 writes = Writes(entry.api, identity, self.style)
-                live = self.client.get(writes.path)
+                live = live or self.client.get(writes.path)
                 live, found = self._judge_until_stable(writes, entry, live)
         except BadName as error:
             malformed = Judgement(Verdict.REJECTED, f"It is malformed: {error}.")

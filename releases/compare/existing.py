@@ -9,7 +9,7 @@ from releases.compare.creating import deletion_refusal, replacement_refusal
 from releases.compare.drift import Drift
 from releases.compare.helm_patch import why_no_patch
 from releases.compare.inplace import Attempt, InPlace
-from releases.compare.judgement import Judgement
+from releases.compare.judgement import NO_CHANGE, Judgement
 from releases.compare.lookahead import look_ahead
 from releases.compare.next_upgrade import merge_refusal
 from releases.compare.objects import essence
@@ -100,7 +100,7 @@ class Existing:
 
     def _in_sync(self, helm_refusal: str = "") -> Judgement:
         left = [f"{path_text(p)} is set by {by}" for p, by in self._drift.delegated.items() if by]
-        reason = "Nothing would change" + "".join(f"; {each}" for each in left) + "."
+        reason = f"Nothing would change; {'; '.join(left)}." if left else NO_CHANGE
         return Judgement(Verdict.IN_SYNC, reason, self._drift.before, helm_refusal=helm_refusal)
 
     def _with_helms_refusal(self, found: Judgement) -> Judgement:

@@ -1,5 +1,6 @@
 """A verdict before it is masked for display."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from releases.compare.malformed import Malformed
@@ -7,6 +8,8 @@ from releases.compare.result import Patch, Verdict
 from releases.helm.manifest import Document
 from releases.kube.fields import Path
 from releases.kube.identity import Identity, Json
+
+NO_CHANGE = "Nothing would change."
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +34,8 @@ class Judgement:
     managed_by: str = ""
     after: tuple[Identity, ...] = ()
     unchecked: tuple[str, ...] = ()
-    origin: Document | None = None
+    # Few callers need it, and finding it takes a merge for each revision.
+    origin: Document | Callable[[], Document | None] | None = None
 
     @property
     def blocker(self) -> str:

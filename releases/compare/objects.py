@@ -20,7 +20,7 @@ _BOOKKEEPING = frozenset(
 def documents_in(manifest: str) -> tuple[Document, ...]:
     """Shared between callers, so never change one. Nothing if the manifest does not parse."""
     try:
-        return tuple(parse_manifest(manifest))
+        return tuple(parse_manifest(manifest, shared=True))
     except ManifestError:
         return ()
 

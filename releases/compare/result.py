@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from releases.compare.lazy import Lazy
 from releases.compare.malformed import Malformed
 from releases.compare.target import Target
 from releases.helm.manifest import Document
@@ -141,14 +142,14 @@ class Resource:
     # Its document names an API version that the cluster does not serve.
     unserved: bool = False
     # Masked YAML of the two sides, for the diff view.
-    live_text: str = ""
-    target_text: str = ""
+    live_text: Lazy[str] = Lazy("")
+    target_text: Lazy[str] = Lazy("")
     live: Json | None = field(default=None, repr=False)
     # The target's document as Helm would send it: marked, in its namespace, at a served version.
     desired: Json | None = field(default=None, repr=False)
     # Its document in the target, and the one in the base that the live object came from.
     document: Document | None = field(default=None, repr=False)
-    origin: Document | None = field(default=None, repr=False)
+    origin: Lazy[Document | None] = Lazy(None)
 
     @property
     def key(self) -> str:

@@ -3,12 +3,15 @@
 import base64
 import json
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
+
+from cachetools import LRUCache, cached
 
 from releases.compare.embedded.search import embedded_secrets, embedded_spans, split_at
 from releases.compare.embedded.structure import Secrecy
@@ -23,6 +26,7 @@ from releases.compare.sensitive import (
     looks_secret,
     may_be_secret,
 )
+from releases.helm.manifest import CACHED_CHARACTERS, Document
 from releases.helm.record import Record
 from releases.kube.identity import Json
 
@@ -152,25 +156,40 @@ def known_spans(text: str, values: Iterable[str]) -> Iterator[Span]:
 
 
 def secrets_of(records: Iterable[Record] = (), objects: Iterable[Json] = ()) -> Secrets:
-    found = _Found.among(objects).secrets()
+    found = [_Found.among(objects).secrets()]
     for record in records:
         manifests = (record.manifest, *(hook.manifest for hook in record.hooks))
-        found |= _secrets_of_release(manifests, json.dumps(record.values))
-    return found
+        found.append(_secrets_of_release(manifests, json.dumps(record.values)))
+    return Secrets(
+        frozenset().union(*(each.certain for each in found)),
+        frozenset().union(*(each.possible for each in found)),
+    )
 
 
-@lru_cache(maxsize=8)
+# More than a comparison's base usually holds, or each comparison would push out its own.
+@lru_cache(maxsize=32)
 def _secrets_of_release(manifests: tuple[str, ...], values: str) -> Secrets:
-    found = _Found.among(each.body for text in manifests for each in documents_in(text))
+    found = _Found()
+    for document in (each for text in manifests for each in documents_in(text)):
+        found.update(_found_in(document) if document.text else _Found.among([document.body]))
     found.add_values(json.loads(values), secret=False)
     return found.secrets()
+
+
+@cached(
+    LRUCache(CACHED_CHARACTERS, lambda found: 100 + sum(map(len, found.shown | found.possible))),
+    key=lambda document: document.text,
+    lock=threading.Lock(),
+)
+def _found_in(document: Document) -> "_Found":
+    return _Found.among([document.body])
 
 
 class _Found:
     def __init__(self) -> None:
         self.certain: set[str] = set()
         self.possible: set[str] = set()
-        self.shown: list[str] = []
+        self.shown: set[str] = set()
         self.names: set[str] = set()
         self.identifiers: set[str] = set()
 
@@ -180,12 +199,16 @@ class _Found:
         for obj in objects:
             map_scalars(obj, found.add_scalar)
             found.names.update(_names(obj))
-            found.shown.extend(_keys(obj))
+            found.shown.update(_keys(obj))
             found.identifiers.update(_identifiers(obj))
             if is_secret(obj) and isinstance(obj.get("data"), dict):
                 for value in obj["data"].values():
                     found.add_scalar(decoded(value), Place.SECRET)
         return found
+
+    def update(self, other: "_Found") -> None:
+        for name, values in vars(self).items():
+            values.update(getattr(other, name))
 
     def add_scalar(self, value: Any, place: Place) -> None:
         if isinstance(value, bool) or place == Place.COPY:
@@ -201,7 +224,7 @@ class _Found:
         if place:
             self.possible.update((text, *(line.strip() for line in text.splitlines())))
         else:
-            self.shown += split_at(text, embedded_spans(text))[::2]
+            self.shown.update(split_at(text, embedded_spans(text))[::2])
 
     def add_values(self, node: Any, *, secret: bool) -> None:
         if isinstance(node, dict):

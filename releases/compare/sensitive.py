@@ -83,7 +83,12 @@ def may_be_secret(name: str) -> bool:
 
 
 def describes_a_secret(name: str) -> bool:
-    return bool(_DESCRIBES.search(name[-20:]))
+    return _describes_a_secret(name[-20:])
+
+
+@lru_cache(maxsize=4096)
+def _describes_a_secret(name: str) -> bool:
+    return bool(_DESCRIBES.search(name))
 
 
 def is_switch(value: str) -> bool:
@@ -99,9 +104,13 @@ def is_placeholder(value: str) -> bool:
 
 def looks_plain(value: str) -> bool:
     """One short line of words, numbers and quantities, with nothing in it that looks random."""
+    return len(value) <= _LONGEST_SETTING and _looks_plain(value)
+
+
+@lru_cache(maxsize=4096)
+def _looks_plain(value: str) -> bool:
     return (
-        len(value) <= _LONGEST_SETTING
-        and bool(_SETTING_CHARACTERS.fullmatch(value))
+        bool(_SETTING_CHARACTERS.fullmatch(value))
         and all(_WORDLIKE.fullmatch(part) for part in _PART.findall(value))
         and not _UNPRONOUNCEABLE.search(value)
     )

@@ -129,7 +129,7 @@ def _as_declared(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) 
             patch=Patch(write, None, outcome),
             helm_refusal=f"it needs a port that {names} holds, and Helm deletes last",
         )
-    return replace(found, origin=drift.origin, after=(*found.after, *holders))
+    return replace(found, origin=lambda: drift.origin, after=(*found.after, *holders))
 
 
 def _blindly(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> Judgement:

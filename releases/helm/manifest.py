@@ -2,11 +2,14 @@
 
 import json
 import re
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+from cachetools import LRUCache, cached
 
 from releases.helm.jsonreader import read_json_stream
 from releases.helm.scalars import resolve
@@ -15,6 +18,8 @@ from releases.helm.yamlreader import BadYaml, Budget, OverLimit, read_yaml
 MAX_UPLOAD_BYTES = 16 * 1024 * 1024
 MAX_RESOURCES = 5000
 MAX_DOCUMENTS = 4 * MAX_RESOURCES
+# How much text a process keeps parsed. It takes about ten times that in memory.
+CACHED_CHARACTERS = 4 * 1024 * 1024
 CRDS_FOLDER = re.compile(r"[^/]+/(?:charts/[^/]+/)*crds/")
 
 _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
@@ -42,7 +47,9 @@ class Document:
     line: int = 0
 
 
-def parse_manifest(text: str) -> list[Document]:
+def parse_manifest(text: str, *, shared: bool = False) -> list[Document]:
+    """With `shared`, a document that revisions repeat is parsed once. Never change its body."""
+    values = _shared_values if shared else _values
     documents: list[Document] = []
     budget = Budget()
     index, source = 0, ""
@@ -54,7 +61,7 @@ def parse_manifest(text: str) -> list[Document]:
         if match := _SOURCE.match(chunk):
             source, chunk, line = match[1].strip(), chunk[match.end() :], line + 1
         try:
-            for offset, value, own_text in _values(chunk, budget):
+            for offset, value, own_text in values(chunk, budget):
                 for body in _resources(value, offset):
                     kept = own_text if body is value else ""
                     documents.append(Document(body, source, kept, index + 1, line + offset))
@@ -130,6 +137,21 @@ def _values(chunk: str, budget: Budget) -> Iterator[tuple[int, Any, str]]:
             return
     if (value := read_yaml(chunk, budget)) is not None:
         yield chunk.count("\n", 0, start), value, chunk
+
+
+def _shared_values(chunk: str, budget: Budget) -> Iterable[tuple[int, Any, str]]:
+    with suppress(BadYaml):
+        _, values, left = _parsed(chunk)
+        if budget.spend_as(left):
+            return values
+    # Read again, so that the error is the one that this manifest's own limits give.
+    return _values(chunk, budget)
+
+
+@cached(LRUCache(CACHED_CHARACTERS, lambda parsed: parsed[0]), lock=threading.Lock())
+def _parsed(chunk: str) -> tuple[int, list[tuple[int, Any, str]], Budget]:
+    values = list(_values(chunk, left := Budget()))
+    return len(chunk) + left.aliased_size + 100, values, left
 
 
 def _is_one_yaml_value(chunk: str) -> bool:

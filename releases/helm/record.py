@@ -4,10 +4,12 @@ import base64
 import binascii
 import gzip
 import json
-import zlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+import pybase64
+from isal import isal_zlib
 
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 # Bounds the memory of the parsed JSON, which its size alone does not: "[]," costs 64 bytes.
@@ -134,7 +136,7 @@ def encode(record: Record) -> str:
 def packed_bytes(payload: str) -> bytes:
     try:
         # Go's decoder skips line breaks, and `base64` without -w0 writes them.
-        return base64.b64decode(payload.replace("\n", "").replace("\r", ""), validate=True)
+        return pybase64.b64decode(payload.replace("\n", "").replace("\r", ""), validate=True)
     except (binascii.Error, ValueError):
         raise UnreadableRecord("it is not base64") from None
 
@@ -175,10 +177,10 @@ def parse_time(text: str) -> datetime | None:
 
 
 def _gunzip(packed: bytes) -> bytes:
-    inflater = zlib.decompressobj(wbits=31)
+    inflater = isal_zlib.decompressobj(wbits=31)
     try:
         data = inflater.decompress(packed, MAX_RECORD_BYTES + 1)
-    except zlib.error:
+    except isal_zlib.error:
         raise UnreadableRecord("its gzip data is damaged") from None
     if not inflater.eof and len(data) <= MAX_RECORD_BYTES:
         raise UnreadableRecord("its gzip data is cut short")

@@ -56,6 +56,23 @@ class Budget:
     aliased_values: int = MAX_ALIASED_VALUES
     aliased_characters: int = MAX_ALIASED_CHARACTERS
 
+    @property
+    def aliased_size(self) -> int:
+        """About how many characters its aliases have added."""
+        return 10 * (MAX_ALIASED_VALUES - self.aliased_values)
+
+    def spend_as(self, other: "Budget") -> bool:
+        """Spends what `other` has spent, unless that is more than is left."""
+        left = (
+            self.values - (MAX_VALUES - other.values),
+            self.aliased_values - (MAX_ALIASED_VALUES - other.aliased_values),
+            self.aliased_characters - (MAX_ALIASED_CHARACTERS - other.aliased_characters),
+        )
+        if min(left) < 0:
+            return False
+        self.values, self.aliased_values, self.aliased_characters = left
+        return True
+
 
 def read_yaml(text: str, budget: Budget) -> Any:
     """The first document of `text`, or None if there is none."""

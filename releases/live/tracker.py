@@ -71,10 +71,11 @@ class Tracker:
         self._first_serving: dict[str, list[int]] = defaultdict(list)
         self._came_up: list[int] = []
 
-    def reload(self, release: ReleaseKey) -> None:
+    def reload(self, release: ReleaseKey, *, at_once: bool = True) -> None:
         """Call from any thread when the release's row may have changed."""
         self._to_reload.append(release)
-        self._cache.wake.set()
+        if at_once:
+            self._cache.wake.set()
 
     def interrupt(self) -> None:
         self._cache.interrupt()

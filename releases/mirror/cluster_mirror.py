@@ -206,7 +206,8 @@ class Session:
             self._postponed[key] = (replace(task, priority=Priority.LIVE), _reason(error))
             return
         self._postponed.pop(key, None)
-        self._tracker.reload(key)
+        # The bulk of a first sync waits for the next tick, which saves its conditions together.
+        self._tracker.reload(key, at_once=not task.reads_ahead)
         if rest:
             priority = max(task.priority, Priority.TROUBLED)
             self._backlog.add([replace(task, seen=dict(rest), priority=priority)])

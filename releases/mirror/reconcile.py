@@ -8,7 +8,7 @@ that, so it is used only for a release that has no rows yet.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import chain
 
 from django.utils import timezone
@@ -16,6 +16,7 @@ from django.utils import timezone
 from releases.helm.storage import Storage
 from releases.kube.client import KubeClient
 from releases.kube.identity import Json
+from releases.mirror.commits import without_waiting_for_the_disk
 from releases.mirror.read_ahead import ReadAhead
 from releases.mirror.rows import ConcurrentWrite, ReleaseRows
 from releases.mirror.served import ServedApis
@@ -34,8 +35,8 @@ class Reconciler:
     def __init__(self, cluster: Cluster, client: KubeClient) -> None:
         self.cluster, self.client = cluster, client
         self.served = ServedApis(client)
-        self._ahead = ReadAhead(client)
         self._fetchers = ThreadPoolExecutor(FETCHES_AT_ONCE, thread_name_prefix="fetch")
+        self._ahead = ReadAhead(client, self._fetchers)
 
     def close(self) -> None:
         self._fetchers.shutdown(wait=False, cancel_futures=True)
@@ -86,7 +87,8 @@ class Reconciler:
             unserved = self.served.unserved(release.apis, release.unserved)
         release.unserved = unserved
         rows.update_health(now)
-        rows.save(now, quiet=quiet)
+        with without_waiting_for_the_disk() if cached else nullcontext():
+            rows.save(now, quiet=quiet)
         return rest
 
     def _fetch(

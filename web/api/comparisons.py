@@ -150,11 +150,13 @@ def _resource(
     resource: result.Resource, offers: Mapping[str, Offer], with_yaml: bool
 ) -> dict[str, Any]:
     offer = offers.get(resource.key, Offer())
-    sides = {"live_yaml": resource.live_text, "target_yaml": resource.target_text}
+    sides = {}
+    if with_yaml:
+        sides = {"live_yaml": resource.live_text, "target_yaml": resource.target_text}
     return {
         **vars(resource.identity),
         **vars(offer),
-        **(sides if with_yaml else {}),
+        **sides,
         "key": resource.key,
         "verdict": resource.verdict,
         "reason": resource.reason,

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from django import template
 from django.conf import settings
@@ -22,6 +23,7 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     return format_html(
         '<svg class="icon icon-{0}" aria-hidden="true"><use href="#i-{0}"/></svg>', name

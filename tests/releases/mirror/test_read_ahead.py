@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from releases.kube.client import KubeClient, KubeError
@@ -45,4 +47,4 @@ def test_a_list_that_fails_leaves_each_record_to_be_fetched(fetched, synced, mon
 def test_a_record_that_has_changed_since_the_listing_is_not_given(shelf, kube):
     versions = {it: shelf.put(it)["metadata"]["resourceVersion"] for it in (1, 2)}
     shelf.put(2, "failed")
-    assert list(ReadAhead(kube).take(shelf.storage, "app", versions)) == [1]
+    assert list(ReadAhead(kube, ThreadPoolExecutor(1)).take(shelf.storage, "app", versions)) == [1]
