@@ -1,6 +1,7 @@
 """Which of a target's hooks still have to run, and which leftovers block them."""
 
 import hashlib
+import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from datetime import datetime
 from recovery.recipes import kinds
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
+from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Verdict
 from releases.diagnosis.generated import SUFFIX_LENGTH, generated_name, name_prefix
 from releases.diagnosis.workloads import has_completed, why_not_ready
@@ -201,15 +203,19 @@ def _was_applied(comparison: Comparison) -> bool:
     record = subject.target.record
     assert record is not None
     others = [each.manifest for each in subject.base if each.version != record.version]
-    earlier = [document.body for text in set(others) for document in parse_manifest(text)]
+    earlier = {_as_key(document.body) for text in set(others) for document in documents_in(text)}
     return any(
         _between(record.deployed_at, parse_time(entry.get("time") or ""), None)
         for resource in comparison.resources
         if resource.verdict == Verdict.IN_SYNC and resource.document and resource.live
-        if resource.document.body not in earlier
+        if _as_key(resource.document.body) not in earlier
         for entry in resource.live["metadata"].get("managedFields") or ()
         if entry.get("manager") == comparison.style.manager
     )
+
+
+def _as_key(body: Json) -> str:
+    return json.dumps(body, sort_keys=True)
 
 
 class _Finder:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from recovery.planning.choices import Choices
 from recovery.planning.offers import Action
+from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Resource, Verdict
 from releases.compare.versions import converted
-from releases.helm.manifest import Document, parse_manifest, render_manifest
+from releases.helm.manifest import Document, render_manifest
 from releases.helm.record import Record
 from releases.kube.fields import value_at
 from releases.kube.identity import Json
@@ -47,9 +48,7 @@ def _as_it_was(resource: Resource, target: Document, last_good: Record | None) -
     if resource.verdict != Verdict.UNKNOWN or last_good is None:
         return None
     # It could not be read, so the last revision known to have been applied speaks for it.
-    named = (
-        it for it in parse_manifest(last_good.manifest) if _name(it.body) == _name(target.body)
-    )
+    named = (it for it in documents_in(last_good.manifest) if _name(it.body) == _name(target.body))
     return next(named, None)
 
 

@@ -27,6 +27,8 @@ def measure(cluster: Cluster, folder: Path, count: int) -> Row:
         list(pool.map(_break, apps))
         theirs = sum(_roll_back(app) for app in apps)
         list(pool.map(_break, apps))
+        waiting = sum(_roll_back(app, "--wait") for app in apps)
+        list(pool.map(_break, apps))
 
     say("Recovering the same releases in a batch.")
     with Service(folder, cluster) as service:
@@ -53,7 +55,7 @@ def measure(cluster: Cluster, folder: Path, count: int) -> Row:
     return Row(
         f"Recovering {count} releases in one batch",
         f"{duration(ours)} (planned after {duration(planned)})",
-        f"helm rollback loop: {duration(theirs)}",
+        f"helm rollback loop: {duration(theirs)} (with `--wait`: {duration(waiting)})",
         "half its time",
         verdict(ours <= theirs / 2, f"{ours / theirs:.0%}"),
     )
@@ -74,6 +76,6 @@ def _break(app: App) -> None:
     app.deploy_fails(because="immutable")
 
 
-def _roll_back(app: App) -> float:
-    command = [str(app.helm.path), "rollback", app.name, "1", "-n", app.namespace]
+def _roll_back(app: App, *flags: str) -> float:
+    command = [str(app.helm.path), "rollback", app.name, "1", "-n", app.namespace, *flags]
     return run_peer(command, app.environment).seconds

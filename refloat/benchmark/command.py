@@ -12,6 +12,7 @@ from pathlib import Path
 from refloat.benchmark import (
     batching,
     comparing,
+    growth,
     live,
     mirroring,
     polling,
@@ -112,6 +113,8 @@ def _measure(
                 yield comparing.measure(plane, folder, repeat)
             if "loop" in rows:
                 yield from revisions.measure(plane, folder, max(20, min(releases // 2, 500)))
+            if "growth" in rows:
+                yield from growth.measure(plane, folder, releases)
             if "waiting" in rows:
                 yield waiting.measure(plane, folder, min(releases, 50))
             if "batch" in rows:

@@ -19,13 +19,13 @@ NAMESPACE = "large"
 def measure(cluster: Cluster, folder: Path, repeat: int) -> Row:
     say(f"Installing and breaking a release of {RESOURCES} resources.")
     app = App(cluster, cluster.create_namespace(NAMESPACE), Helm(4), folder / NAMESPACE)
-    app.chart("1.0.0", *_resources("1", rejections=0))
+    app.chart("1.0.0", *resources("1", rejections=0))
     app.deploy()
-    app.chart("2.0.0", *_resources("2", rejections=REJECTIONS))
+    app.chart("2.0.0", *resources("2", rejections=REJECTIONS))
     app.deploy_fails(because="immutable")
 
     accepted = folder / "accepted.json"
-    items = _resources("2", rejections=0)
+    items = resources("2", rejections=0)
     accepted.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
     diff = [str(programs.kubectl()), "diff", "--server-side", "--force-conflicts"]
     diff += ["-n", NAMESPACE, "-f", str(accepted)]
@@ -51,10 +51,12 @@ def measure(cluster: Cluster, folder: Path, repeat: int) -> Row:
     )
 
 
-def _resources(version: str, *, rejections: int) -> list[Object]:
+def resources(
+    version: str, *, rejections: int, count: int = RESOURCES, prefix: str = "part"
+) -> list[Object]:
     bodies = []
-    for index in range(RESOURCES // 4):
-        name, label = f"part-{index}", "component" if index < rejections else "app"
+    for index in range(count // 4):
+        name, label = f"{prefix}-{index}", "component" if index < rejections else "app"
         bodies += [
             objects.config_map(name, version=version),
             objects.secret(name, password=f"password-{index}-{version}"),

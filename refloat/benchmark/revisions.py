@@ -23,7 +23,7 @@ LATER_RUNS = 5
 
 def measure(cluster: Cluster, folder: Path, revisions: int) -> Iterator[Row]:
     say(f"Storing {USUAL} and {revisions} failed revisions.")
-    cluster.create_namespace(NAMESPACE)
+    cluster.create_namespace(NAMESPACE, exist_ok=True)
     # The first only fills the caches that all releases share.
     counts = {"first": USUAL, "short": USUAL, "long": revisions}
     apps = [looping(cluster, folder, name, count) for name, count in counts.items()]

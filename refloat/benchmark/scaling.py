@@ -1,4 +1,4 @@
-"""The rows about ten times the releases, over three clusters."""
+"""The rows about ten times the releases, over two clusters."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from refloat.benchmark.fleet import Fleet
 from refloat.benchmark.service import Service, say
 from refloat.sandbox.controlplane import control_plane
 
-CLUSTERS = 3
+CLUSTERS = 2
 GROWTH = 10
 RECORD_BYTES = 2000
 # What "linear" and "nearly flat" are taken to allow.

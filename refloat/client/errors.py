@@ -16,6 +16,10 @@ class Refused(click.ClickException):
         click.echo(f"refloat: {printable(self.message)}", err=True)
 
 
+class Busy(Refused):
+    """The server cannot answer now, but may on another try."""
+
+
 class Unusable(Refused):
     """A setting, an argument or the token is wrong, so the command cannot be tried."""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from refloat.client.errors import Refused, Unreachable
+from refloat.client.errors import Busy, Refused, Unreachable
 from refloat.client.names import Job
 from refloat.client.options import OPEN_STATES
 from refloat.client.plan_text import result_lines
@@ -62,7 +62,7 @@ def _poll(server: Server, job: Job, timeout: int | None) -> Iterator[Json]:
         time.sleep(POLL_SECONDS)
         try:
             answer, answered = server.get(job.path, **query), time.monotonic()
-        except Unreachable:
+        except (Busy, Unreachable):
             if time.monotonic() - answered > RECONNECT_SECONDS:
                 raise
 

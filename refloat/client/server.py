@@ -12,7 +12,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, LocationParseError, ReadTimeoutError
 from urllib3.util import Url, parse_url
 
-from refloat.client.errors import Refused, Unreachable, Unusable
+from refloat.client.errors import Busy, Refused, Unreachable, Unusable
 
 Json = dict[str, Any]
 
@@ -87,6 +87,8 @@ class Server:
             )
         if response.status == 401:
             raise Unusable(f"The server does not accept REFLOAT_TOKEN. {answer['detail']}")
+        if response.status == 429 or response.status >= 500:
+            raise Busy(str(answer["detail"]))
         if response.status >= 400:
             raise Refused(str(answer["detail"]))
         return answer

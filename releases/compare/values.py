@@ -4,6 +4,7 @@ Values often hold passwords, so a text is shown only where the masked manifest s
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -37,8 +38,11 @@ class ManifestText:
         self.secrets = secrets
         shown: list[str] = []
         hidden: list[str] = []
+        by_name = defaultdict(list)
+        for document in visible:
+            by_name[_name(document)].append(document)
         for document in documents:
-            is_visible = document in visible
+            is_visible = document in by_name[_name(document)]
             for scalar in _scalars(conceal(document, secrets)):
                 if isinstance(scalar, Concealed):
                     hidden += scalar.hidden if any(scalar.clear) else [str(scalar.value)]
@@ -72,6 +76,10 @@ def values_diff(
         is_set = any(_sets(each.values, path) for each in (old, new))
         changes.append(ValueChange(_shown_path(path, new_text.secrets), was, now, not is_set))
     return sorted(changes, key=lambda change: change.is_default)
+
+
+def _name(document: Json) -> str:
+    return str(value_at(document, ("metadata", "name")))
 
 
 def _scalars(node: Any) -> Iterator[Any]:

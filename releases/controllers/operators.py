@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from releases.compare.objects import documents_in
 from releases.controllers.controller import Controller, annotation_switch
 from releases.controllers.evidence import ControllerEvidence
 from releases.diagnosis.commands import kubectl
-from releases.helm.manifest import ManifestError, parse_manifest
 from releases.kube.client import KubeError
 from releases.kube.discovery import BadName
 from releases.kube.identity import Identity, Json, group_of
@@ -95,11 +95,11 @@ def _is_custom(group: str) -> bool:
 def _has_sdk_label(evidence: ControllerEvidence) -> bool:
     """operator-sdk labels what it creates, but not in the manifest that it stores."""
     try:
-        documents = parse_manifest(evidence.records[-1].manifest) if evidence.records else []
+        documents = documents_in(evidence.records[-1].manifest) if evidence.records else ()
         for document in documents[:_OBJECTS_TO_TRY]:
             if live := _live(evidence, document.body):
                 return _SDK_LABEL in (live["metadata"].get("labels") or {})
-    except (KubeError, BadName, ManifestError):
+    except (KubeError, BadName):
         pass
     return False
 

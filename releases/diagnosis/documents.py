@@ -1,15 +1,12 @@
 """A record's documents by what they name, without asking the cluster which kinds are namespaced."""
 
-from releases.helm.manifest import ManifestError, parse_manifest
+from releases.compare.objects import documents_in
 from releases.helm.record import Record
 from releases.kube.identity import Identity, Json, group_of
 
 
 def documents_of(record: Record | None, namespace: str) -> dict[Identity, Json]:
-    try:
-        documents = parse_manifest(record.manifest) if record else []
-    except ManifestError:
-        return {}
+    documents = documents_in(record.manifest) if record else ()
     return {identity_of(each.body, namespace): each.body for each in documents}
 
 

@@ -123,6 +123,11 @@ class KubeClient:
         return f"The Kubernetes user {self._user.name}" if self._user else "Refloat's account"
 
     @property
+    def transport(self) -> Transport:
+        """The same for the client of every user that it impersonates."""
+        return self._transport
+
+    @property
     def server(self) -> str:
         return self._transport.server
 

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from releases.kube.client import STRATEGIC_PATCH, KubeClient, KubeError
 from releases.kube.identity import Json, group_of
+from releases.kube.transport import Transport
 
 _KINDS = "x-kubernetes-group-version-kind"
 
@@ -68,11 +69,11 @@ class Shape:
 
 _Shapes = dict[tuple[str, str], Shape]
 # By address, which carries a hash of the document or the server's version.
-_documents: WeakKeyDictionary[KubeClient, dict[str, _Shapes]] = WeakKeyDictionary()
+_documents: WeakKeyDictionary[Transport, dict[str, _Shapes]] = WeakKeyDictionary()
 
 
 class Schemas:
-    """Make one for each observation; the documents themselves are kept as long as the client."""
+    """Make one for each observation; the documents themselves are kept with the connections."""
 
     def __init__(self, client: KubeClient) -> None:
         self._client = client
@@ -95,7 +96,7 @@ class Schemas:
             if self._paths() and not listed:
                 return Shape()
             address = listed["serverRelativeURL"] if listed else f"/openapi/v2#{self._version}"
-            known = _documents.setdefault(self._client, {})
+            known = _documents.setdefault(self._client.transport, {})
             if address not in known:
                 parts = urlsplit(address)
                 document = self._client.get(parts.path, **dict(parse_qsl(parts.query)))

@@ -22,6 +22,7 @@ from refloat.processes.address import Address
 from refloat.sandbox.app import App
 from releases.models import Health
 from tests.recovery.batches.conftest import store_row
+from web.rates import counting
 
 
 @pytest.fixture
@@ -191,6 +192,21 @@ def test_a_watch_outlasts_a_restart_of_the_server(refloat, plan_row, monkeypatch
     Plan.objects.update(state="proposed")
     monkeypatch.setattr(progress, "RECONNECT_SECONDS", 0)
     refloat("watch", plan.pk, status=2)
+
+
+def test_a_watch_outlasts_the_rate_limit(refloat, plan_row, monkeypatch):
+    plan, calls = plan_row(), []
+
+    def count_request(who, limit):
+        calls.append(who)
+        if len(calls) == 3:
+            Plan.objects.update(state="succeeded")
+        return 1 if len(calls) in (2, 3) else 0
+
+    monkeypatch.setattr(counting, "count_request", count_request)
+    assert "succeeded" in refloat("watch", plan.pk).stdout
+    calls[:] = ["once"]
+    assert "Try again in 1 seconds" in refloat("list", status=1).stderr
 
 
 @pytest.fixture

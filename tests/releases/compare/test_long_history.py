@@ -32,3 +32,12 @@ def test_a_long_loop_is_decoded_once_and_what_it_left_is_found(app3, mirrored, v
 
     assert [(it.path, it.target) for it in settings.changes] == [("data.leaked", None)]
     assert sorted(set(decoded)) == [1, 2, 20, *range(51, 61)]
+
+    # A record that is rewritten is looked at again.
+    manifest = dump_yaml(config_map("settings", run="30", later="yes"))
+    record = Record({**first, "version": 30, "info": info, "manifest": manifest})
+    app3.api.request("PUT", storage.path("app", 30), storage.body(record))
+    app3.patch("configmap", "settings", {"data": {"later": "yes"}}, manager="helm")
+    release = mirrored(app3.namespace)
+    [settings] = compare_release(caller=viewer, release=release, target=1).resources
+    assert {it.path for it in settings.changes} == {"data.leaked", "data.later"}

@@ -175,6 +175,32 @@ def test_a_mangled_upload_is_read_or_refused_and_what_is_read_can_be_stored():
     assert read > 300
 
 
+def parsed_or_refused(text, **options):
+    try:
+        return parse_manifest(text, **options)
+    except ManifestError as error:
+        return type(error), str(error)
+
+
+def test_sharing_documents_changes_no_result_and_no_message():
+    for seed in range(500):
+        chance = random.Random(seed)
+        text = chance.choice([CLEAN, json.dumps(BODIES, indent=1)])
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(PIECES) + text[at:]
+        assert parsed_or_refused(text, shared=True) == parsed_or_refused(text), seed
+    first, again = (parse_manifest(it, shared=True) for it in (CLEAN, f"{HEAD}{CLEAN}"))
+    assert first[-1].body is again[-1].body
+
+
+def test_a_shared_document_counts_against_the_limits_each_time():
+    document = f"---\n{HEAD}a: &a {'x' * 100_000}\nb: [{'*a, ' * 100}]\n"
+    assert len(parse_manifest(document, shared=True)) == 1
+    refusal = parsed_or_refused(document * 2, shared=True)
+    assert refusal == parsed_or_refused(document * 2)
+    assert refusal[0] is ManifestTooLarge
+
+
 def test_kinds_install_in_helms_order_and_unknown_ones_last():
     kinds = ["Namespace", "Secret", "CustomResourceDefinition", "Service", "Deployment", "Widget"]
     assert sorted(kinds[3:] + kinds[:3], key=install_rank) == kinds

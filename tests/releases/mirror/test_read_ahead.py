@@ -35,11 +35,14 @@ def test_a_first_sync_reads_pages_and_fetches_only_what_they_miss(fetched, synce
 
 
 def test_a_list_that_fails_leaves_each_record_to_be_fetched(fetched, synced, monkeypatch):
-    def expired(*arguments, **query):
-        raise KubeError("The list has expired.", 410)
-        yield
+    pages = KubeClient.pages
 
-    monkeypatch.setattr(KubeClient, "items", expired)
+    def expiring(self, path, *, metadata_only, **query):
+        if not metadata_only:
+            raise KubeError("The list has expired.", 410)
+        yield from pages(self, path, metadata_only=True, **query)
+
+    monkeypatch.setattr(KubeClient, "pages", expiring)
     assert synced().health == "healthy"
     assert len(fetched) == Revision.objects.count() == 12
 
@@ -47,4 +50,5 @@ def test_a_list_that_fails_leaves_each_record_to_be_fetched(fetched, synced, mon
 def test_a_record_that_has_changed_since_the_listing_is_not_given(shelf, kube):
     versions = {it: shelf.put(it)["metadata"]["resourceVersion"] for it in (1, 2)}
     shelf.put(2, "failed")
-    assert list(ReadAhead(kube, ThreadPoolExecutor(1)).take(shelf.storage, "app", versions)) == [1]
+    with ThreadPoolExecutor(1) as fetchers:
+        assert list(ReadAhead(kube, fetchers).take(shelf.storage, "app", versions)) == [1]

@@ -84,6 +84,23 @@ def test_triage_is_filtered_by_its_address(client, viewer, unreachable, query, n
     assert sorted(row["release"].name for row in rows) == names
 
 
+def test_a_row_of_triage_follows_its_release_its_plan_and_the_clock(
+    client, viewer, unreachable, monkeypatch
+):
+    now = timezone.now()
+    release = add_release(unreachable, "cart", condition="down", condition_since=now)
+    monkeypatch.setattr(timezone, "now", lambda: now)
+    assert "Down for 0 s" in text_of(client, viewer, "/")
+    now += timedelta(minutes=5)
+    assert "Down for 5 min" in text_of(client, viewer, "/")
+    Release.objects.update(summary="Over the <quota>")
+    assert "Over the &lt;quota&gt;" in client.get("/").text
+    plan = add_plan(release)
+    assert f"Plan {plan.pk} is awaiting approval" in text_of(client, viewer, "/")
+    Plan.objects.update(state="running")
+    assert f"Plan {plan.pk} is running" in text_of(client, viewer, "/")
+
+
 def test_each_empty_state_says_what_to_do(client, new_caller, admin):
     assert "Ask an admin" in text_of(client, new_caller("newcomer"), "/")
     assert "refloat cluster add" in text_of(client, admin, "/")
