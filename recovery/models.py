@@ -19,6 +19,7 @@ class State(models.TextChoices):
 
 ACTIVE = (State.QUEUED, State.RUNNING)
 OPEN = (State.PROPOSED, *ACTIVE)
+LEFT_WORK = Q(state="succeeded") & ~Q(still_differs=[], will_fail_again=[])
 
 
 class Plan(models.Model):
@@ -92,7 +93,11 @@ class Plan(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        indexes = [models.Index(fields=["cluster", "namespace", "name"])]
+        indexes = [
+            models.Index(fields=["cluster", "namespace", "name"]),
+            # Triage polls for these, and most plans are not among them.
+            models.Index(fields=["state"], condition=LEFT_WORK, name="plans_that_left_work"),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["cluster", "namespace", "name"],

@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from access.caller import Caller
 from access.refusals import Conflict
 from access.roles import Role
-from recovery.models import Plan, State
+from recovery.models import LEFT_WORK, Plan, State
 from recovery.plans.lifecycle import audit
 from recovery.plans.queries import visible_plans
 from recovery.plans.reasons import optional_text
@@ -18,9 +18,8 @@ from releases.models import Health, Release, Revision
 
 def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) -> QuerySet[Plan]:
     """Of these releases, or of all; newest first."""
-    left_work = Q(state=State.SUCCEEDED) & ~Q(still_differs=[], will_fail_again=[])
     # Triage polls this, and the query below takes ten times as long to build.
-    if not Plan.objects.filter(left_work).exists():
+    if not Plan.objects.filter(LEFT_WORK).exists():
         return Plan.objects.none()
     names = {name: OuterRef(name) for name in ("cluster", "namespace", "name")}
     same = {"cluster__name" if name == "cluster" else name: it for name, it in names.items()}
@@ -35,7 +34,7 @@ def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) 
     )
     later_plan = Plan.objects.filter(state=State.SUCCEEDED, pk__gt=OuterRef("pk"), **names)
     unresolved = Exists(release) & ~Exists(deployed_since) & ~Exists(later_plan)
-    return visible_plans(caller).filter(left_work, unresolved)
+    return visible_plans(caller).filter(LEFT_WORK, unresolved)
 
 
 def dismiss_unfinished(*, caller: Caller, plan: Plan, reason: str = "") -> Plan:

@@ -35,7 +35,12 @@ def _outlined(revisions: QuerySet[Revision]) -> dict[int, str]:
     """Stored, so that a long history is decoded once. A changed record replaces its whole row."""
     found = {each: outline(each.record()) for each in revisions.defer(None)}
     with transaction.atomic():
+        # To wait for a row that the mirror is saving could end in a deadlock.
+        free = Revision.objects.select_for_update(skip_locked=True, no_key=True)
+        now = dict(
+            free.filter(pk__in=[it.pk for it in found]).values_list("pk", "resource_version")
+        )
         for each, text in found.items():
-            unchanged = Revision.objects.filter(pk=each.pk, resource_version=each.resource_version)
-            unchanged.update(outline=text)
+            if now.get(each.pk) == each.resource_version:
+                Revision.objects.filter(pk=each.pk).update(outline=text)
     return {each.number: text for each, text in found.items()}

@@ -258,8 +258,9 @@ class Revision(models.Model):
     owner_references = models.JSONField(default=list, blank=True)
     # The gzipped JSON, or no bytes if that did not decode; sealed either way.
     payload = SealedField()
-    # What `releases.compare.base.outline` gives, once a comparison has needed it.
-    outline = models.TextField(blank=True, default="", db_default="")
+    # What `releases.compare.base.outline` gives, once a comparison has needed it. Nullable, since
+    # SQLite would otherwise copy the whole table to add it.
+    outline = models.TextField(null=True, blank=True)  # noqa: DJ001
 
     class Meta:
         constraints = [

@@ -56,7 +56,7 @@ def _row(what: str, usual: int, small: Seconds, large: Seconds) -> Row:
 
 
 def _of_release(service: Service, browser: Mapping[str, str], app: App) -> Seconds:
-    proposal = {"release": app.id, "reason": "Benchmark"}
+    proposal = {"release": app.id, "target": 1, "reason": "Benchmark"}
     return _timed(
         page=partial(_open, service, browser, f"/releases/{app.id}/?live=1"),
         proposal=partial(service.api, "plans/", proposal),
@@ -90,7 +90,7 @@ def _with_resources(cluster: Cluster, folder: Path, name: str, count: int) -> Ap
 
 def _with_hooks(cluster: Cluster, folder: Path, name: str, count: int) -> App:
     app = App(cluster, LOOPING, Helm(4), folder / name, name=name)
-    hooks = [objects.hook(f"{name}-{it}", "1", "post-upgrade") for it in range(count)]
+    hooks = [objects.hook(f"{name}-{it}", "1", "post-upgrade,post-rollback") for it in range(count)]
     app.chart("1.0.0", objects.deployment(name, replicas=0), *hooks)
     app.deploy()
     app.chart("2.0.0", objects.deployment(name, label="component", replicas=0), *hooks)

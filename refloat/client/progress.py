@@ -34,7 +34,7 @@ def watch_job(server: Server, job: Job, output: str, timeout: int | None = None)
             if answer["state"] not in OPEN_STATES:
                 break
     if job.kind == "batch" and output != "text":
-        answer = server.get(job.path)
+        answer = _patiently(server, job)
     report(output, answer, [f"{job} {state(answer['state'])}", *result_lines(answer)])
     if answer["state"] != "succeeded":
         raise click.exceptions.Exit(1)
@@ -46,13 +46,12 @@ def wait_until_planned(server: Server, job: Job) -> Json:
             if answer["state"] != "planning":
                 break
             show_status(_status(job, answer))
-    return server.get(job.path)
+    return _patiently(server, job)
 
 
 def _poll(server: Server, job: Job, timeout: int | None) -> Iterator[Json]:
     began, query = time.monotonic(), {"shapes": "false"} if job.kind == "batch" else {}
     answer = server.get(job.path, **query)
-    answered = time.monotonic()
     while True:
         yield answer
         if timeout and time.monotonic() - began >= timeout:
@@ -60,11 +59,19 @@ def _poll(server: Server, job: Job, timeout: int | None) -> Iterator[Json]:
                 f"{job} is still {answer['state']} after {timeout} s. It was not cancelled."
             )
         time.sleep(POLL_SECONDS)
+        answer = _patiently(server, job, **query)
+
+
+def _patiently(server: Server, job: Job, **query: str) -> Json:
+    """For a server that has answered before, and may be restarting or busy."""
+    deadline = time.monotonic() + RECONNECT_SECONDS
+    while True:
         try:
-            answer, answered = server.get(job.path, **query), time.monotonic()
+            return server.get(job.path, **query)
         except (Busy, Unreachable):
-            if time.monotonic() - answered > RECONNECT_SECONDS:
+            if time.monotonic() > deadline:
                 raise
+        time.sleep(POLL_SECONDS)
 
 
 def _progress(job: Job, answer: Json) -> Iterator[str]:

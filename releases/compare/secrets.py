@@ -171,18 +171,19 @@ def secrets_of(records: Iterable[Record] = (), objects: Iterable[Json] = ()) -> 
 def _secrets_of_release(manifests: tuple[str, ...], values: str) -> Secrets:
     found = _Found()
     for document in (each for text in manifests for each in documents_in(text)):
-        found.update(_found_in(document) if document.text else _Found.among([document.body]))
+        found.update(_found_in(document)[1] if document.text else _Found.among([document.body]))
     found.add_values(json.loads(values), secret=False)
     return found.secrets()
 
 
 @cached(
-    LRUCache(CACHED_CHARACTERS, lambda found: 100 + sum(map(len, found.shown | found.possible))),
+    LRUCache(CACHED_CHARACTERS, lambda sized: sized[0]),
     key=lambda document: document.text,
     lock=threading.Lock(),
 )
-def _found_in(document: Document) -> "_Found":
-    return _Found.among([document.body])
+def _found_in(document: Document) -> tuple[int, "_Found"]:
+    """With its size in the cache, where even an empty one takes room."""
+    return 1000 + len(document.text), _Found.among([document.body])
 
 
 class _Found:

@@ -180,7 +180,7 @@ def _gunzip(packed: bytes) -> bytes:
     inflater = isal_zlib.decompressobj(wbits=31)
     try:
         data = inflater.decompress(packed, MAX_RECORD_BYTES + 1)
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]
         raise UnreadableRecord("its gzip data is damaged") from None
     if not inflater.eof and len(data) <= MAX_RECORD_BYTES:
         raise UnreadableRecord("its gzip data is cut short")

@@ -10,6 +10,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="revision",
             name="outline",
-            field=models.TextField(blank=True, db_default="", default=""),
+            field=models.TextField(blank=True, null=True),
         ),
     ]
