@@ -19,6 +19,8 @@ for _name in list(os.environ):
     if _name.startswith("REFLOAT_") and not _name.startswith(("REFLOAT_TEST_", "REFLOAT_SANDBOX")):
         del os.environ[_name]
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
+# Otherwise each of the hundreds of processes that the tests start compiles Refloat again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["KUBECONFIG"] = os.path.join(_folder, "no-kubeconfig")
 os.environ["REFLOAT_DATA_DIR"] = _folder
 # Set by the test that runs the `portable` tests again on PostgreSQL.

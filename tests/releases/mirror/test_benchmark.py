@@ -1,5 +1,6 @@
 import pytest
 
+from refloat.benchmark import growth, revisions
 from refloat.benchmark.command import RECORD_BYTES, main
 from refloat.benchmark.fleet import Fleet
 from releases.helm.manifest import parse_manifest
@@ -26,3 +27,10 @@ def test_the_benchmark_prints_the_rows_that_were_asked_for(capsys):
     assert " renewals of watches, 0 others" in idle
     assert ", 0 writes of releases" in churn
     assert "(worst of 3: " in down
+
+
+@pytest.mark.slow
+def test_the_rows_about_growth_run_on_the_smallest_size(sandbox, tmp_path, request):
+    request.addfinalizer(lambda: sandbox.delete_namespace(revisions.NAMESPACE))
+    rows = list(growth.measure(sandbox, tmp_path, 3))
+    assert [row.work for row in rows] == [f"From 4 to 40 {what}" for what in growth.USUAL]
