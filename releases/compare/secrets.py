@@ -200,7 +200,7 @@ class _Found:
         for obj in objects:
             map_scalars(obj, found.add_scalar)
             found.names.update(_names(obj))
-            found.shown.update(_keys(obj))
+            found.shown.update(keys_in(obj))
             found.identifiers.update(_identifiers(obj))
             if is_secret(obj) and isinstance(obj.get("data"), dict):
                 for value in obj["data"].values():
@@ -289,12 +289,12 @@ def _identifiers(node: Any, key: str = "") -> Iterator[str]:
             yield from _identifiers(each, key)
 
 
-def _keys(node: Any) -> Iterator[str]:
+def keys_in(node: Any) -> Iterator[str]:
     if isinstance(node, dict):
         yield from node
         node = [each for key, each in node.items() if key != "openAPIV3Schema"]
     for each in node if isinstance(node, list) else ():
-        yield from _keys(each)
+        yield from keys_in(each)
 
 
 def decoded(value: Any) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from releases.compare.masking import CHANGED, HIDDEN, Concealed, conceal, mask_text
-from releases.compare.secrets import SHORTEST_SECRET, Secrets, decoded, is_secret
+from releases.compare.secrets import SHORTEST_SECRET, Secrets, decoded, is_secret, keys_in
 from releases.compare.sensitive import describes_a_secret, looks_plain, looks_secret, may_be_secret
 from releases.helm.record import Record
 from releases.kube.fields import Named, Path, children, differences, path_text, value_at
@@ -39,7 +39,9 @@ class ManifestText:
         shown: list[str] = []
         hidden: list[str] = []
         by_name = defaultdict(list)
+        self._keys: set[str] = set()
         for document in visible:
+            self._keys.update(keys_in(document))
             by_name[_name(document)].append(document)
         for document in documents:
             is_visible = document in by_name[_name(document)]
@@ -55,6 +57,10 @@ class ManifestText:
 
     def shows(self, text: str) -> bool:
         return _holds(self._shown_text, text.strip())
+
+    def has_key(self, text: str) -> bool:
+        """As a label's name is, which a chart may take from a value."""
+        return text in self._keys
 
     def hides(self, text: str) -> bool:
         if len(text) >= SHORTEST_SECRET and text in self._hidden_values:
@@ -120,7 +126,7 @@ def _masked(value: Any, path: Path, manifest: ManifestText) -> Any:
     if manifest.hides(text) or shown == HIDDEN:
         return HIDDEN
     if isinstance(value, str):
-        return shown if manifest.shows(shown) else HIDDEN
+        return shown if manifest.shows(shown) or manifest.has_key(shown) else HIDDEN
     return value if manifest.shows(text) or not may_be_secret(_names(path)[-1]) else HIDDEN
 
 

@@ -252,6 +252,15 @@ def test_a_bad_server_or_token_gets_one_line_and_2(refloat, other_server, tmp_pa
     refloat("list", REFLOAT_TOKEN="", REFLOAT_TOKEN_FILE=str(tmp_path / "token"), REFLOAT_URL=url)
 
 
+def test_a_certificate_is_checked_and_a_private_authority_can_be_named(refloat, new_receiver):
+    private = new_receiver(tls=True)
+    untrusted = refloat("cancel", 1, status=2, REFLOAT_URL=private.url).stderr
+    assert ("certificate verify failed" in untrusted, private.received) == (True, [])
+    authority = {"SSL_CERT_FILE": str(private.certificate)}
+    refloat("cancel", 1, status=2, REFLOAT_URL=private.url, **authority)
+    assert [each.path for each in private.received] == ["/api/v1/plans/1/cancel/"]
+
+
 def test_a_list_loads_no_django_and_leaves_no_data_folder(refloat, fleet, tmp_path):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "refloat", "list", "--failed"],

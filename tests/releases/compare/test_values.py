@@ -43,6 +43,7 @@ def nested(path, value):
     [
         ("image.tag", "1.4", "1.5", lambda tag: deployment("web", tag)),
         ("logLevel", "info", "debug", lambda level: env("LOG_LEVEL", level)),
+        ("nameLabel", "role", "app.kubernetes.io/name", lambda it: deployment("web", label=it)),
         ("replicas", 1, 3, lambda _: secret("login", password="x1y3z")),
         ("auth.secret.create", True, False, lambda _: config_map("unused")),
         ("existingSecret", "old-login", "new-login", lambda name: config_map("a", b=name)),
@@ -61,6 +62,7 @@ def test_an_ordinary_setting_is_shown(path, old, new, render):
         ("number", 123456, 654321, stored),
         ("number", 123456, 654321, lambda it: secret("login", conf=f"a: 1\nb: {it}")),
         ("number", 123456, 654321, lambda it: env("DB_PASSWORD", it)),
+        ("greeting", "first", "second", lambda it: secret("login", **{it: it})),
         ("pinCode", 1234, 4321, lambda _: config_map("unused")),
         ("db.password", "web", "app", lambda _: deployment("web")),
         ("credentials.pair", 12, 34, lambda _: config_map("unused")),
