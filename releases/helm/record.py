@@ -183,7 +183,7 @@ def _gunzip(packed: bytes) -> bytes:
     except isal_zlib.error:  # type: ignore[misc]
         raise UnreadableRecord("its gzip data is damaged") from None
     if not inflater.eof and len(data) <= MAX_RECORD_BYTES:
-        raise UnreadableRecord("its gzip data is cut short")
+        raise UnreadableRecord("its gzip data is damaged or cut short")
     return data
 
 
