@@ -54,6 +54,10 @@ def labels_of(obj: Json | None) -> Json:
     return mapping(obj, "metadata", "labels")
 
 
+def label_pairs(labels: Json) -> frozenset[tuple[str, str]]:
+    return frozenset((key, str(value)) for key, value in labels.items())
+
+
 def containers_of(template: Json) -> list[Any]:
     return items(template, "spec", "initContainers") + items(template, "spec", "containers")
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from recovery.planning.outcome import strategy
 from recovery.planning.outcome.changes import ROLLING as ROLLING
 from recovery.planning.outcome.changes import Change, Fate
 from recovery.planning.outcome.facts import ClusterFacts
 from recovery.planning.outcome.nodes import node_of
-from recovery.planning.outcome.podspec import is_ready, name_of, template_of
+from recovery.planning.outcome.podspec import is_ready, label_pairs, labels_of, name_of, template_of
 from recovery.recipes import kinds
 from releases.kube.fields import differences
 from releases.kube.identity import Identity, Json
@@ -37,6 +38,19 @@ class Rollout:
     @property
     def new_pods(self) -> int:
         return max(self.wanted - len(self.kept), 0)
+
+    @cached_property
+    def pod_labels_after(self) -> set[frozenset[tuple[str, str]]]:
+        """Each set of labels that one of its pods may have afterwards."""
+        if self.change.after is None:
+            return set()
+        old, new = labels_of(template_of(self.change.before)), labels_of(self.template)
+        # Some applications label their own pods, to mark a leader.
+        own = [{k: v for k, v in labels_of(pod).items() if k not in old} for pod in self.pods]
+        variants = [labels_of(pod) for pod in self.kept]
+        if self.new_pods or not self.kept or self.change.fate == Fate.RECREATED:
+            variants += [each | new for each in ({}, *own)]
+        return set(map(label_pairs, variants))
 
     @property
     def ready_now(self) -> int:

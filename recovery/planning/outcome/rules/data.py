@@ -63,7 +63,7 @@ def terminating_claims(state: EndState) -> Iterator[Finding]:
 
 def swapped_volumes(state: EndState) -> Iterator[Finding]:
     """A renamed claim or StatefulSet looks healthy, and runs on an empty disk."""
-    for old in state.rollouts.values():
+    for old in (each for each in state.rollouts.values() if any(map(claims_of, each.stopped))):
         namespace = old.identity.namespace
         others = state.rollouts_in(namespace)
         still_used = {claim for each in others for claim in _claims_after(each.change).values()}
@@ -91,10 +91,11 @@ def swapped_volumes(state: EndState) -> Iterator[Finding]:
 
 def changed_credentials(state: EndState) -> Iterator[Finding]:
     """A database keeps the password that it was first started with."""
+    stateful = [
+        it for it in state.rollouts.values() if it.change.before and _claims_after(it.change)
+    ]
     for secret in state.of_kind(kinds.SECRET):
-        for each in state.rollouts_in(secret.identity.namespace):
-            if not each.change.before or not _claims_after(each.change):
-                continue
+        for each in (it for it in stateful if it.identity.namespace == secret.identity.namespace):
             used = {
                 reference.key
                 for reference in podspec.references_of(each.change.after, each.identity.namespace)

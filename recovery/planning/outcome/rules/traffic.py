@@ -1,12 +1,13 @@
 """Does each Service that has pods now, or is meant to have them, select any afterwards?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from recovery.planning.outcome.changes import Change, Fate
+from recovery.planning.outcome.changes import Change
 from recovery.planning.outcome.podspec import (
     containers_of,
     is_ready,
     items,
+    label_pairs,
     labels_of,
     mapping,
     template_of,
@@ -31,11 +32,12 @@ def check(state: EndState) -> Iterator[Finding]:
         pods = state.facts.pods[name.namespace]
         serves_now = any(is_ready(pod) and _selects(service.before, pod) for pod in pods)
         rollouts = [it for it in state.rollouts_in(name.namespace) if it.change.kind != kinds.JOB]
-        selected = [each for each in rollouts if _selects_after(service, each)]
+        selected = _selected_after(service, rollouts)
+        scaled_down = selected and not any(each.wanted for each in selected)
+        if scaled_down and not serves_now:
+            continue
         meant = [each for each in rollouts if _is_meant_for(service, each.change)]
-        if selected and not any(each.wanted for each in selected):
-            if not serves_now:
-                continue
+        if scaled_down:
             why = f"{selected[0].identity} is scaled to 0"
         elif selected:
             why = f"the pods of {selected[0].identity} have no port with the name of its targetPort"
@@ -56,11 +58,8 @@ def check(state: EndState) -> Iterator[Finding]:
 
 def serving_workloads(state: EndState, service: Change) -> list[Rollout]:
     """The release's workloads whose pods it sends requests to afterwards."""
-    return [
-        each
-        for each in state.rollouts_in(service.identity.namespace)
-        if each.wanted and _selects_after(service, each) and not _lacks_port(service, each.change)
-    ]
+    running = (each for each in state.rollouts_in(service.identity.namespace) if each.wanted)
+    return [it for it in _selected_after(service, running) if not _lacks_port(service, it.change)]
 
 
 def has_other_pods(state: EndState, service: Change) -> bool:
@@ -71,16 +70,13 @@ def has_other_pods(state: EndState, service: Change) -> bool:
     )
 
 
-def _selects_after(service: Change, rollout: Rollout) -> bool:
-    if rollout.change.after is None:
-        return False
-    old, new = labels_of(template_of(rollout.change.before)), labels_of(rollout.template)
-    # Some applications label their own pods, to mark a leader.
-    own = [{k: v for k, v in labels_of(pod).items() if k not in old} for pod in rollout.pods]
-    variants = [labels_of(pod) for pod in rollout.kept]
-    if rollout.new_pods or not rollout.kept or rollout.change.fate == Fate.RECREATED:
-        variants += [each | new for each in ({}, *own)]
-    return any(_selects(service.after, {"metadata": {"labels": each}}) for each in variants)
+def _selected_after(service: Change, rollouts: Iterable[Rollout]) -> list[Rollout]:
+    selector = selector_of(service.after or {})
+    return [
+        each
+        for each in (rollouts if selector else ())
+        if any(labels and selects(selector, labels) for labels in each.pod_labels_after)
+    ]
 
 
 def _is_meant_for(service: Change, workload: Change) -> bool:
@@ -91,7 +87,7 @@ def _is_meant_for(service: Change, workload: Change) -> bool:
 
 def _selects(service: Json | None, pod: Json) -> bool:
     selector = selector_of(service or {})
-    labels = frozenset((key, str(value)) for key, value in labels_of(pod).items())
+    labels = label_pairs(labels_of(pod))
     return bool(selector and labels) and selects(selector, labels)
 
 
