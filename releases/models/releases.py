@@ -1,10 +1,5 @@
-"""The mirror of Helm's records and of live state, incidents, and uploaded candidates."""
+"""The mirror of Helm's records, with each release's health and condition."""
 
-import uuid
-from datetime import timedelta
-from typing import Any
-
-from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -15,16 +10,11 @@ from audit.keys import check_keys
 from releases.helm.history import Attempt, to_finish
 from releases.helm.record import Record, UnreadableRecord, unpack
 from releases.helm.storage import Storage
-from releases.kube.client import KubeClient
-from releases.kube.config import Access
-from releases.kube.credentials import KubeUser
 from releases.live.condition import Condition
-from releases.mirror.pinning import Pin, pinned_client
+from releases.models.clusters import Cluster
 
-STALE_AFTER = timedelta(seconds=60)
 # In place of a revision's resourceVersion, so that the mirror fetches it again.
 DAMAGED = "damaged"
-_CAUSE_SOURCES = ("diagnosis", "helm", "pods", "live")
 
 
 class Health(models.TextChoices):
@@ -56,89 +46,6 @@ def severity_of(health: str, condition: str) -> int:
     if health in (Health.LOOPING, Health.STUCK) or unchecked_failure:
         return 10 + position
     return (20 if condition == Condition.DEGRADED else 30) + position
-
-
-class Cluster(models.Model):
-    name = models.CharField(max_length=253, unique=True)
-    # Paths as in KUBECONFIG. Credentials stay in those files and never enter the database.
-    kubeconfig = models.TextField(blank=True)
-    context = models.TextField(blank=True)
-    in_cluster = models.BooleanField(default=False)
-    # Taken from the current context by `serve`, not added by a person.
-    adopted = models.BooleanField(default=False)
-    # Empty for all of them.
-    namespaces = models.JSONField(default=list, blank=True)
-    storage_driver = models.CharField(max_length=16, default="secret")
-    # Plans run as their proposer, whose user and group names get the prefix.
-    impersonate = models.BooleanField(default=False)
-    impersonation_prefix = models.CharField(max_length=100, blank=True)
-    # Not stored: see `releases.impersonation.acting_for`.
-    acting_as: KubeUser | None = None
-
-    # The kube-system namespace's. Where that cannot be read, `fingerprint` pins the cluster.
-    uid = models.CharField(max_length=64, blank=True)
-    fingerprint = models.CharField(max_length=64, blank=True)
-    server = models.TextField(blank=True)
-    version = models.CharField(max_length=64, blank=True)
-
-    # When the mirror was last known to follow the cluster.
-    synced_at = models.DateTimeField(null=True, blank=True)
-    first_synced_at = models.DateTimeField(null=True, blank=True)
-    # Releases that were listed and are still to be read.
-    backlog = models.PositiveIntegerField(default=0)
-    # Why nothing can be read, and what to do about it.
-    error = models.TextField(blank=True)
-    # What cannot be seen although the rest can.
-    warning = models.TextField(blank=True)
-
-    lease_holder = models.CharField(max_length=128, blank=True)
-    lease_until = models.DateTimeField(null=True, blank=True)
-    created_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["name"]
-
-    def __str__(self) -> str:
-        return self.name
-
-    @property
-    def access(self) -> Access:
-        return Access(self.kubeconfig, self.context, self.in_cluster)
-
-    @property
-    def is_stale(self) -> bool:
-        return self.synced_at is None or timezone.now() - self.synced_at > STALE_AFTER
-
-    @property
-    def is_followed(self) -> bool:
-        """Whether a running mirror holds its lease."""
-        return self.lease_until is not None and self.lease_until >= timezone.now()
-
-    def covers(self, namespace: str) -> bool:
-        return not self.namespaces or namespace in self.namespaces
-
-    def connect(self) -> KubeClient:
-        """Raises KubeError if it is unreachable, or is no longer the cluster that was pinned."""
-        pin = Pin(self.uid, self.fingerprint)
-        client, seen = pinned_client(self.name, self.access, pin)
-        if seen != pin:
-            same = Cluster.objects.filter(pk=self.pk, uid=pin.uid, fingerprint=pin.fingerprint)
-            if not same.update(uid=seen.uid, fingerprint=seen.fingerprint):
-                # Someone else pinned it meanwhile, and theirs holds.
-                self.refresh_from_db(fields=["uid", "fingerprint"])
-                return self.connect()
-            self.uid, self.fingerprint = seen.uid, seen.fingerprint
-        return client.as_user(self.acting_as) if self.acting_as else client
-
-
-class Mirror(models.Model):
-    """A running mirror process. The live ones share the clusters evenly."""
-
-    name = models.CharField(max_length=128, primary_key=True)
-    alive_until = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return self.name
 
 
 class Release(models.Model):
@@ -311,98 +218,3 @@ class Revision(models.Model):
         Release.objects.filter(pk=self.release_id).update(
             reassess_at=timezone.now(), stamp=models.F("stamp") + 1
         )
-
-
-class Incident(models.Model):
-    """From when a release fails or goes down until it is healthy and serving."""
-
-    # Names, not keys: an incident outlives its cluster's and its release's rows.
-    cluster = models.CharField(max_length=253)
-    namespace = models.CharField(max_length=253)
-    name = models.CharField(max_length=253)
-    chart = models.CharField(max_length=253, blank=True)
-    chart_version = models.CharField(max_length=128, blank=True)
-
-    opened_at = models.DateTimeField(db_index=True)
-    closed_at = models.DateTimeField(null=True, blank=True)
-    # The outages that have ended, and the start of the one that has not.
-    past_down_seconds = models.FloatField(default=0)
-    down_since = models.DateTimeField(null=True, blank=True)
-    # Each cause that was once known, oldest first: code, title, detail, fix, inferred, source,
-    # seen_at.
-    causes = models.JSONField(default=list)
-
-    class Meta:
-        ordering = ["-id"]
-        indexes = [models.Index(fields=["cluster", "namespace", "name"])]
-        constraints = [
-            models.UniqueConstraint(
-                fields=["cluster", "namespace", "name"],
-                condition=Q(closed_at=None),
-                name="one_open_incident_a_release",
-            )
-        ]
-
-    def __str__(self) -> str:
-        return f"incident {self.pk}"
-
-    def get_absolute_url(self) -> str:
-        return f"/incidents/{self.pk}/"
-
-    @property
-    def ref(self) -> str:
-        return f"{self.cluster}/{self.namespace}/{self.name}"
-
-    @property
-    def ranked_causes(self) -> list[dict[str, Any]]:
-        """Those that explain the most come first, and symptoms last."""
-        return sorted(self.causes, key=lambda it: _CAUSE_SOURCES.index(it["source"]))
-
-    @property
-    def duration(self) -> timedelta:
-        return (self.closed_at or timezone.now()) - self.opened_at
-
-    @property
-    def downtime(self) -> timedelta:
-        ongoing = timezone.now() - self.down_since if self.down_since else timedelta()
-        return timedelta(seconds=self.past_down_seconds) + ongoing
-
-
-class IncidentEvent(models.Model):
-    """What the mirror saw during an incident. What people did is in the audit trail."""
-
-    incident = models.ForeignKey(Incident, on_delete=models.CASCADE, related_name="events")
-    at = models.DateTimeField()
-    # "revision", "condition" or "incident".
-    kind = models.CharField(max_length=16)
-    # The revision's status, the condition, or "closed".
-    state = models.CharField(max_length=32)
-    revision = models.PositiveIntegerField(null=True, blank=True)
-    text = models.TextField()
-
-    class Meta:
-        ordering = ["at", "id"]
-
-    def __str__(self) -> str:
-        return self.text
-
-
-class Candidate(models.Model):
-    """Rendered manifests of an upgrade or install that has not been run."""
-
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
-    cluster = models.ForeignKey(Cluster, on_delete=models.CASCADE, related_name="candidates")
-    namespace = models.CharField(max_length=253)
-    name = models.CharField(max_length=253)
-    created_by = models.ForeignKey(
-        settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
-    )
-    created_at = models.DateTimeField(default=timezone.now)
-    payload = SealedField()
-
-    def __str__(self) -> str:
-        return f"candidate for {self.ref}"
-
-    @property
-    def ref(self) -> str:
-        return f"{self.cluster.name}/{self.namespace}/{self.name}"
