@@ -8,9 +8,9 @@ from functools import cached_property
 from django.utils import timezone
 
 from access.caller import Caller
-from recovery.execution.errors import Interrupted, Stale, StepFailed
+from recovery.execution.errors import Interrupted, LeaseLost, Stale, StepFailed
 from recovery.execution.lease import Lease
-from recovery.execution.writer import send
+from recovery.execution.writer import perform, send
 from recovery.models import Plan, StepState
 from releases.helm.history import PENDING, RECOVERY_PREFIX
 from releases.helm.record import Record, UnreadableRecord
@@ -66,7 +66,7 @@ class PlanRecord:
                 self.client, Write("POST", self._storage.collection_path, body), self._lease
             )
             if reply.ok:
-                self._remember(reply.body["metadata"]["uid"])
+                self._remember_created(reply.body["metadata"])
             elif reply.status != 409:
                 raise StepFailed(reply.message)
             elif not self.find():
@@ -143,6 +143,17 @@ class PlanRecord:
             f"The plan's revision {self.revision} was {fate} by someone else while the plan ran. "
             "Did someone run Helm, or is a controller still running?"
         )
+
+    def _remember_created(self, metadata: Json) -> None:
+        try:
+            self._remember(metadata["uid"])
+        except LeaseLost:
+            # Whoever ended the plan while the create was on its way found no record to close.
+            if Plan.objects.filter(pk=self._plan.pk, record_uid="").exclude(ending="").exists():
+                untouched = {it: metadata[it] for it in ("uid", "resourceVersion")}
+                path = self._storage.path(self._plan.name, self.revision)
+                perform(self.client, Write("DELETE", path, {"preconditions": untouched}))
+            raise
 
     def _remember(self, uid: str) -> None:
         self._save(revision=self.revision, record_uid=uid)

@@ -13,6 +13,7 @@ from audit.keyring import seal, unseal
 from audit.models import Entry
 from recovery.backups import download_backup, expire_backups
 from recovery.deciding import cancel_plan
+from recovery.execution import writer
 from recovery.execution.run import Run
 from recovery.models import Plan
 from recovery.planning import impact
@@ -297,6 +298,21 @@ def test_a_force_stop_ends_a_plan_whose_own_record_is_damaged(release, after_wri
 
     assert release.run(plan).state == "failed"
     assert "Revision 3 could not be marked failed" in plan.error
+
+
+def test_a_force_stop_just_before_the_record_arrives_leaves_none_pending(release, monkeypatch):
+    release.breaks(BLOCKER[:1], BLOCKER[1:])
+    plan, perform = release.approve(release.propose()), writer.perform
+
+    def stop_then_perform(client, write):
+        if write.method == "POST":
+            force_stop_plan(caller=release.approver, plan=plan, reason="it hangs")
+        return perform(client, write)
+
+    monkeypatch.setattr(writer, "perform", stop_then_perform)
+
+    assert (release.run(plan).state, plan.revision) == ("failed", None)
+    assert release.app.statuses() == ["deployed", "failed"]
 
 
 def test_an_admin_force_stops_a_plan_and_its_worker_writes_no_more(
