@@ -1,5 +1,7 @@
 """Which names suggest a secret, and which values look like an ordinary setting. Pure."""
 
+import errno
+import os
 import re
 from functools import lru_cache
 
@@ -43,10 +45,13 @@ _DESCRIBES = re.compile(
 _SWITCHES = frozenset(("true", "false", "on", "off", "yes", "no", "null", "none"))
 _VARIABLE = re.compile(r"\$\{[\w.]+\}|\$\(\w+\)|\$[A-Z_]+|\$__(?:env|file)\{[^{}]*\}")
 _FILE = re.compile(r"(?:/[\w.-]+){2,}")
-# What follows "password: " in an error about that field is no password.
+# As in "open /run/secrets/token: permission denied". One word alone could be a password.
+_SYSTEM_ERRORS = "|".join(re.escape(it) for it in map(os.strerror, errno.errorcode) if " " in it)
+# What follows "password: " in an error about that field or file is no password.
 ERROR_TEXT = re.compile(
     r"(?:Invalid|Required|Unsupported|Duplicate) value|Forbidden|Too (?:long|many)|Not found"
     r"|(?:un)?expected |field |failed |cannot |secrets? \"|\[hidden"
+    rf"|(?i:{_SYSTEM_ERRORS})|context deadline exceeded|dial tcp "
 )
 
 _LONGEST_SETTING = 200

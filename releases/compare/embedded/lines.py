@@ -127,9 +127,25 @@ def secret_names(text: str) -> list[Name]:
         line = text[max(match.start() - 200, 0) : match.start()].rpartition("\n")[2]
         before = line.rstrip(_NAME_CHARACTERS)
         name = text[match.start() - len(line) + len(before) : match.end()]
-        if (looks_secret(name) or has_secret_part(name)) and not before.endswith(_KIND):
+        if before.endswith(_KIND):
+            continue
+        if looks_secret(name) or has_secret_part(name):
             names.append(Name(name, before, match.end()))
+        elif _is_second_word(before, name) and _SEPARATOR.match(text, match.end()):
+            # It names a setting at the start of a line. Later it may only end a sentence's part.
+            first, *others = before.split()
+            indent = before[: before.index(first)]
+            names.append(
+                Name(name, before, match.end())
+                if others
+                else Name(first + name, indent, match.end())
+            )
     return names
+
+
+def _is_second_word(before: str, name: str) -> bool:
+    """As "Key" is in "API Key"."""
+    return before.endswith(" ") and not before.isspace() and looks_secret(before[:-1] + name)
 
 
 def by_shape(text: str) -> Iterator[Found]:
