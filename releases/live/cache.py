@@ -45,6 +45,8 @@ class Reading:
     custom_unchecked: list[str] = field(default_factory=list)
     # Custom resources are still being listed.
     partial: bool = False
+    # A built-in kind is unchecked because of an error that may pass.
+    interrupted: bool = False
 
 
 class LiveCache:
@@ -99,6 +101,8 @@ class LiveCache:
                 for watch in failed:
                     why = watch.why_not_watching(release[0]) if watch else _TOO_MANY
                     notes += [why] if why not in notes else []
+                if not custom and any(it and not it.is_refused for it in failed):
+                    reading.interrupted = True
                 unwatched |= {kind} if behind else set()
                 watched += [] if behind else [each]
             if unwatched.intersection(WORKLOADS):

@@ -39,13 +39,18 @@ def save_condition(
         release.condition_reason = storable(state.reason, 1000)
         rank, release.severity = rank_of(release), severity_of(release.health, release.condition)
         note_new_rank(release, rank)
-        _save(release, "condition", "condition_reason", "condition_since", *_RANK)
+        down_since = before_since if before == Condition.DOWN else release.down_since
+        is_up = state.condition in (Condition.SERVING, Condition.DEGRADED)
+        if state.condition == Condition.DOWN:
+            down_since = release.condition_since
+        release.down_since = None if is_up else down_since
+        _save(release, "condition", "condition_reason", "condition_since", "down_since", *_RANK)
         incident = note_condition(release, state.problems, timezone.now())
         if state.condition == Condition.DOWN != before and not quiet:
             _announce(Event.DOWN, release, "is down", since, incident)
-        elif before == Condition.DOWN and state.condition not in (before, Condition.UNKNOWN):
+        elif is_up and down_since:
             headline = "is serving again" if not state.problems else "is up again, but degraded"
-            _announce(Event.UP, release, headline, before_since, incident)
+            _announce(Event.UP, release, headline, down_since, incident)
         return incident
 
 

@@ -47,6 +47,7 @@ class _Tracked:
     revision_pk: int = 0
     deployed_at: datetime | None = None
     came_up: bool | None = None
+    was_down: bool = False
     evaluated: bool = False
     # What the first sync finds is not announced.
     quiet: bool = False
@@ -116,7 +117,7 @@ class Tracker:
         newest = Revision.objects.filter(
             release__cluster=self._cluster, current=True, number=F("release__revision")
         ).exclude(release__status__in=store.REMOVED)
-        columns = ("namespace", "name", "health", "status", "expected", "condition")
+        columns = ("namespace", "name", "health", "status", "expected", "condition", "down_since")
         rows = newest.select_related("release").only(
             "came_up", "deployed_at", *(f"release__{it}" for it in (*columns, "condition_reason"))
         )
@@ -141,6 +142,7 @@ class Tracker:
         tracked.health, tracked.status = release.health, release.status
         tracked.expected = release.expected
         tracked.condition, tracked.reason = release.condition, release.condition_reason
+        tracked.was_down = release.down_since is not None
         tracked.revision_pk, tracked.came_up = revision.pk, revision.came_up
         tracked.deployed_at = revision.deployed_at
 
@@ -148,7 +150,7 @@ class Tracker:
         tracked, now = self._releases[key], timezone.now()
         self._due.pop(key, None)
         reading = self._cache.read(key)
-        if reading is None or (reading.partial and tracked.condition == Condition.DEGRADED):
+        if reading is None or _is_too_little_to_improve(reading, tracked.condition):
             return
         watched = tracked.deployed_at is not None and tracked.deployed_at >= self._started
         began = {} if watched or tracked.evaluated else _began(reading)
@@ -203,7 +205,9 @@ class Tracker:
             tracked.came_up, came_up = True, None
         if state and (state.condition, state.reason) == (tracked.condition, tracked.reason):
             state = None
+        tracked.was_down |= tracked.condition == Condition.DOWN
         routine = (tracked.health, tracked.condition) == (Health.HEALTHY, Condition.UNKNOWN)
+        routine &= not tracked.was_down
         if state and state.condition == Condition.SERVING and routine and came_up is None:
             self._first_serving[state.reason].append(tracked.pk)
         elif state or came_up is not None:
@@ -251,6 +255,15 @@ class Tracker:
         """The pods may be gone by the time that someone looks."""
         if causes := pod_causes(self._cluster.connect(), workloads):
             add_causes(incident, causes, "pods")
+
+
+def _is_too_little_to_improve(reading: Reading, condition: str) -> bool:
+    """The stored problem may be in a part that cannot be seen just now."""
+    if any(problem.condition == Condition.DOWN for problem in reading.problems):
+        return False
+    if condition == Condition.DEGRADED:
+        return reading.partial or reading.interrupted
+    return condition == Condition.DOWN and reading.interrupted
 
 
 def _began(reading: Reading) -> dict[Identity, datetime]:

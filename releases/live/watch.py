@@ -19,6 +19,7 @@ RELIST_SECONDS = 3600.0
 RETRY_SECONDS = 2.0
 REFUSED_RETRY_SECONDS = 30.0
 _FAILURES_TO_REPORT = 3
+_REFUSALS = (403, 404)
 # Whole objects are large, and a page is held in memory at once.
 _PAGE_SIZE = "200"
 
@@ -64,6 +65,10 @@ class KindWatch(ABC):
     def resource(self) -> str:
         """As in an RBAC error: `deployments.apps`."""
         return f"{self._api.plural if self._api else self.kind[1]}.{self.kind[0]}".rstrip(".")
+
+    @property
+    def is_refused(self) -> bool:
+        return self.error in _REFUSALS
 
     def run(self, ended: threading.Event) -> None:
         while not ended.is_set():
@@ -123,7 +128,7 @@ class KindWatch(ABC):
         if error.status == 410:
             return 0.2
         self._failures += 1
-        if error.status not in (403, 404) and self._failures < _FAILURES_TO_REPORT:
+        if error.status not in _REFUSALS and self._failures < _FAILURES_TO_REPORT:
             self._set_status(current=False, error=self.error)
             return RETRY_SECONDS
         if self.error != error.status:

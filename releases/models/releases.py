@@ -63,6 +63,8 @@ class Release(models.Model):
     condition = models.CharField(max_length=16, default=Condition.UNKNOWN.value)
     condition_reason = models.TextField(default=NOT_CHECKED)
     condition_since = models.DateTimeField(default=timezone.now)
+    # Kept while the condition is unknown, so that the end of the outage is still announced.
+    down_since = models.DateTimeField(null=True, blank=True)
     # `severity_of` both, so that an index can order by it.
     severity = models.PositiveSmallIntegerField(default=0)
     # When `severity` or `changed_at` last changed, and their recent values (see mirror/order.py).

@@ -10,6 +10,7 @@ from audit.trail import SYSTEM
 from notifications.models import Notification
 from refloat.sandbox.objects import claim, definition, deployment, named, service
 from releases.clusters import add_cluster, remove_cluster
+from releases.kube.client import KubeClient, KubeError
 from releases.kube.transport import Transport
 from releases.live import watch
 from releases.mirror import cluster_mirror, served
@@ -171,6 +172,39 @@ def test_nothing_stays_green_in_a_cluster_that_cannot_be_read(
     start_mirror()
     assert becomes("unknown", "cannot read the cluster").name == "serving"
     assert Release.objects.get(name="down").condition == "down"
+
+
+@pytest.mark.parametrize(("status", "meanwhile"), [(503, "down"), (403, "unknown")])
+def test_an_outage_is_not_forgotten_while_a_watch_fails(
+    app4, followed, watching, becomes, wait_for, monkeypatch, status, meanwhile
+):
+    monkeypatch.setattr(watch, "REFUSED_RETRY_SECONDS", 0.2)
+    monkeypatch.setattr(watch, "RETRY_SECONDS", 0.05)
+    install(app4, service("web"), deployment("web"))
+    stop = watching()
+    becomes("serving")
+    app4.delete("service", "web")
+    becomes("down")
+    stop()
+    real, failing, refused = KubeClient.watch, {"/services"}, []
+
+    def faulty(self, path, *rest, **options):
+        if path.endswith(tuple(failing)):
+            refused.append(path)
+            raise KubeError("Not now.", status)
+        return real(self, path, *rest, **options)
+
+    monkeypatch.setattr(KubeClient, "watch", faulty)
+    watching()
+    # Nothing must happen, for longer than an improvement takes to count.
+    wait_for(lambda: len(refused) > 20)
+    becomes(meanwhile)
+    assert (Incident.objects.get().closed_at is None) == (meanwhile == "down")
+
+    app4.create(service("web"))
+    failing.clear()
+    assert becomes("serving").down_since is None
+    assert events() == ["release.down", "release.up"]
 
 
 def test_a_missing_permission_is_named(
