@@ -50,9 +50,11 @@ _SYSTEM_ERRORS = "|".join(re.escape(it) for it in map(os.strerror, errno.errorco
 # What follows "password: " in an error about that field or file is no password.
 ERROR_TEXT = re.compile(
     r"(?:Invalid|Required|Unsupported|Duplicate) value|Forbidden|Too (?:long|many)|Not found"
-    r"|(?:un)?expected |field |failed |cannot |secrets? \"|\[hidden"
-    rf"|(?i:{_SYSTEM_ERRORS})|context deadline exceeded|dial tcp "
+    r"|field (?:is|not) |failed to |dial tcp \S+:|secrets? \"|\[hidden"
+    rf"|(?i:{_SYSTEM_ERRORS}|context deadline exceeded)(?=[,;:.\"')]*(?:[\r\n]|$)|[,;:\"')] )"
 )
+# A passphrase can start like this too, so it counts only in a sentence, and not in a setting.
+ERROR_START = re.compile(r"(?:(?:un)?expected|field|failed|cannot) ")
 
 _LONGEST_SETTING = 200
 _SETTING_CHARACTERS = re.compile(r"[\w .,:;/=+*%@?&$(){}\[\]\"'-]*", re.A)

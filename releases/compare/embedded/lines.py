@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from releases.compare.embedded.structure import Secrecy
 from releases.compare.sensitive import (
+    ERROR_START,
     ERROR_TEXT,
     SECRET_STEMS,
     Span,
@@ -131,21 +132,18 @@ def secret_names(text: str) -> list[Name]:
             continue
         if looks_secret(name) or has_secret_part(name):
             names.append(Name(name, before, match.end()))
-        elif _is_second_word(before, name) and _SEPARATOR.match(text, match.end()):
-            # It names a setting at the start of a line. Later it may only end a sentence's part.
-            first, *others = before.split()
-            indent = before[: before.index(first)]
-            names.append(
-                Name(name, before, match.end())
-                if others
-                else Name(first + name, indent, match.end())
-            )
+        elif _is_second_word(before, name) and (separator := _SEPARATOR.match(text, match.end())):
+            rest, _, first = before[:-1].rpartition(" ")
+            # In "cannot load private key: open /tls", the two words only end a part of a sentence.
+            if not rest.strip(" \t-#") or _LAST_WORD.match(text, separator.end()):
+                name, before = first + name, rest
+            names.append(Name(name, before, match.end()))
     return names
 
 
 def _is_second_word(before: str, name: str) -> bool:
     """As "Key" is in "API Key"."""
-    return before.endswith(" ") and not before.isspace() and looks_secret(before[:-1] + name)
+    return before.endswith(" ") and looks_secret(before[:-1] + name)
 
 
 def by_shape(text: str) -> Iterator[Found]:
@@ -185,7 +183,9 @@ def _values(text: str, at: int, name: str, before: str) -> Iterator[Found]:
     elif tag:
         yield tag.span(tag.lastindex or 0), Secrecy.CERTAIN
     elif separator := _SEPARATOR.match(text, at):
-        yield from _assigned(text, separator.end(), before, is_flag=name.startswith("-"))
+        in_sentence = separator[0] == ": " and before.strip(" \t-#")
+        if not (in_sentence and ERROR_START.match(text, separator.end())):
+            yield from _assigned(text, separator.end(), before, is_flag=name.startswith("-"))
     elif name.startswith("-") and (gap := _NEXT_ITEM.match(text, at) or _SPACE.match(text, at)):
         if not text.startswith("-", gap.end()) and (word := _word(text, gap.end())):
             yield word, Secrecy.CERTAIN
@@ -231,7 +231,8 @@ def _below(text: str, at: int) -> Iterator[Span]:
 def _after_a_space(text: str, at: int, name: str, before: str) -> Span | None:
     """`requirepass X` is a setting, and "the password is wrong" a sentence."""
     word, is_quoted = _word(text, at), text[at] in "\"'"
-    if word is None or text[at] in "{[(<" or ERROR_TEXT.match(text, at):
+    is_error = ERROR_TEXT.match(text, at) or ERROR_START.match(text, at)
+    if word is None or text[at] in "{[(<" or is_error:
         return None
     value = text[word[0] : word[1]]
     if _DIRECTIVE.fullmatch(name) or (not is_quoted and _PROSE.fullmatch(value)):

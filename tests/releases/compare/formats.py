@@ -6,7 +6,7 @@ FORMATS = {
     "fluent-bit": "[OUTPUT]\n    Name es\n    Host keep-me\n    HTTP_User elastic\n    HTTP_Passwd SECRET\n",
     "fluentd": "<match **>\n  host keep-me\n  password SECRET\n</match>\n",
     "fluent-bit-headers": "[OUTPUT]\n    Host keep-me\n    Header X-Api-Key SECRET\n    Header Authorization Basic SECRET\n    Cloud_Auth elastic:SECRET\n",
-    "two-words": "Host: keep-me\nAPI Key: SECRET\n  License key = SECRET\n",
+    "two-words": "Host: keep-me\nAPI Key: SECRET\n  License key = SECRET\n- App key: SECRET\nSlack Webhook URL: SECRET\n",
     "bind": 'key "keep-me" {\n  secret "SECRET";\n};\n',
     "redis-acl": "dir keep-me\nuser default on >SECRET ~* +@all\n",
     "redis": 'maxmemory-policy keep-me\nrequirepass SECRET\nmasterauth "SECRET"\n',
