@@ -56,7 +56,10 @@ class ManifestText:
         self._hidden_values = {each.strip() for each in hidden}
 
     def shows(self, text: str) -> bool:
-        return _holds(self._shown_text, text.strip())
+        text = text.strip()
+        # A chart may put "v" before a version.
+        forms = (text, f"v{text}") if text[:1].isdigit() else (text,)
+        return any(_holds(self._shown_text, each) for each in forms)
 
     def has_key(self, text: str) -> bool:
         """As a label's name is, which a chart may take from a value."""
@@ -80,7 +83,7 @@ def values_diff(
         if now == was and isinstance(now, str):
             now = now.replace(HIDDEN, CHANGED)
         is_set = any(_sets(each.values, path) for each in (old, new))
-        changes.append(ValueChange(_shown_path(path, new_text.secrets), was, now, not is_set))
+        changes.append(ValueChange(_shown_path(path, old_text, new_text), was, now, not is_set))
     return sorted(changes, key=lambda change: change.is_default)
 
 
@@ -118,7 +121,7 @@ def _masked(value: Any, path: Path, manifest: ManifestText) -> Any:
         return [_masked(each, (*path, step), manifest) for step, each in children(value).items()]
     if isinstance(value, dict):
         return {
-            mask_text(key, manifest.secrets): _masked(each, (*path, key), manifest)
+            _shown_key(key, manifest): _masked(each, (*path, key), manifest)
             for key, each in value.items()
         }
     text = str(value)
@@ -141,14 +144,24 @@ def _is_under_a_secret(path: Path) -> bool:
     return looks_secret(name) or (any(map(looks_secret, above)) and not describes_a_secret(name))
 
 
-def _shown_path(path: Path, secrets: Secrets) -> str:
+def _is_secret_key(key: str, manifest: ManifestText) -> bool:
+    """A Secret may hold a whole config file, whose ordinary keys are no secret."""
+    return not looks_plain(key) and manifest.hides(key)
+
+
+def _shown_key(key: str, manifest: ManifestText) -> str:
+    return HIDDEN if _is_secret_key(key, manifest) else mask_text(key, manifest.secrets)
+
+
+def _shown_path(path: Path, old: ManifestText, new: ManifestText) -> str:
     """A key can be a secret too, as in `tokens: {THE-TOKEN: alice}`."""
     steps = list(path)
     for index, step in enumerate(path):
         name = step.name if isinstance(step, Named) else str(step)
-        if any(map(looks_secret, _names(path[:index]))) and not looks_plain(name):
+        under_a_secret = any(map(looks_secret, _names(path[:index]))) and not looks_plain(name)
+        if under_a_secret or _is_secret_key(name, old) or _is_secret_key(name, new):
             steps[index] = Named("hidden")
-    return mask_text(path_text(tuple(steps)), secrets)
+    return mask_text(path_text(tuple(steps)), new.secrets)
 
 
 def _holds(text: str, value: str) -> bool:

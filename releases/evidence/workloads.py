@@ -55,9 +55,11 @@ class ReleaseWorkloads:
 
 
 def find_workloads(caller: Caller, release: Release, client: KubeClient) -> ReleaseWorkloads:
-    """Those of every revision since the last good one, because a failed upgrade is half applied."""
-    records = readable_records(newest_revisions(release, _REVISIONS_TO_READ))
+    """Those of the last good revision and the newest since, as a failed upgrade is half applied."""
     oldest = release.last_good_revision or 0
+    newest = newest_revisions(release, _REVISIONS_TO_READ)
+    good = release.history().filter(number=oldest).exclude(pk__in=[each.pk for each in newest])
+    records = readable_records([*good, *newest])
     home = release.target_namespace or release.namespace
     is_hook: dict[Identity, bool] = {}
     for record in (each for each in records if each.version >= oldest):

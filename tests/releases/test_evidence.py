@@ -10,6 +10,7 @@ from refloat.sandbox.cases.case import install
 from refloat.sandbox.node.logs import LOG
 from refloat.sandbox.objects import config_map, deployment, hook, secret
 from releases.diagnosis.report import diagnose
+from releases.evidence import workloads
 from releases.evidence.logs import read_log
 from releases.evidence.report import read_evidence
 from releases.models import Cluster
@@ -85,6 +86,21 @@ def test_the_api_shows_a_viewer_the_pods_and_an_operator_the_masked_log(
         with pytest.raises(refusal):
             read_log(caller=operator, release=release, **asked)
     assert Entry.objects.filter(action="logs.read").count() == 2
+
+
+def test_the_last_good_revisions_pods_are_listed_after_many_failures(
+    app4, mirrored, viewer, monkeypatch
+):
+    monkeypatch.setattr(workloads, "_REVISIONS_TO_READ", 1)
+    app4.chart("1.0.0", deployment("web"))
+    app4.deploy()
+    app4.wait_ready()
+    app4.chart("2.0.0", deployment("renamed", replicas=-1))
+    app4.deploy_fails(because="replicas")
+
+    found = read_evidence(caller=viewer, release=mirrored(app4.namespace))
+
+    assert [pod.owner for pod in found.pods] == ["Deployment web"]
 
 
 def test_what_refloat_may_not_read_is_named_and_an_unmaskable_log_is_refused(

@@ -42,6 +42,7 @@ def nested(path, value):
     ("path", "old", "new", "render"),
     [
         ("image.tag", "1.4", "1.5", lambda tag: deployment("web", tag)),
+        ("image.tag", "1.4", "1.5", lambda tag: deployment("web", f"v{tag}")),
         ("logLevel", "info", "debug", lambda level: env("LOG_LEVEL", level)),
         ("nameLabel", "role", "app.kubernetes.io/name", lambda it: deployment("web", label=it)),
         ("replicas", 1, 3, lambda _: secret("login", password="x1y3z")),
@@ -92,6 +93,16 @@ def test_an_added_list_item_is_masked_field_by_field():
 def test_a_key_that_is_a_secret_is_hidden():
     [(path, _, after)] = changes(revision({}), revision({"tokens": {"qz7Kx93Lm": "alice"}}))
     assert (path, after) == ("tokens[hidden]", HIDDEN)
+
+
+def test_a_key_that_a_secret_holds_is_hidden():
+    old, new = (
+        revision({"clients": {token: 1, "ci": 1}}, secret("login", csv=f"{token},1\nci,1"))
+        for token in ("qz7Kx93Lm", "qz4Rr81Tt")
+    )
+    assert [path for path, *_ in changes(old, new)] == ["clients[hidden]"] * 2
+    assert "qz" not in str(changes(revision({}), new))
+    assert "ci" in str(changes(revision({}), new))
 
 
 def test_the_charts_defaults_count_and_come_last():
