@@ -79,9 +79,13 @@ def new_batch(request: HttpRequest) -> HttpResponse:
     like = word_in(request, "like")
     releases = _selectable(caller, like)
     shown = list(releases.order_by("cluster__name", "namespace", "name")[: batching.MAX_RELEASES])
+    group = next(iter(failure_groups(releases)), None) if like else None
+    if group and not group.cause:
+        # Helm deployed them, so there is no upgrade to finish.
+        form.initial["direction"] = BatchDirection.BACK
     context = {
         "form": form,
-        "group": next(iter(failure_groups(releases)), None) if like else None,
+        "group": group,
         "releases": shown,
         "chosen": set(chosen if form.is_bound or not like else (each.ref for each in shown)),
         "more": releases.count() - len(shown),

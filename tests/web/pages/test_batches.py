@@ -84,3 +84,15 @@ def test_the_form_keeps_what_was_typed_and_reads_an_edit(client, operator, relea
     assert "1 to 500" in client.post("/batches/new/", form | {"value": "3", "releases": []}).text
     assert client.post("/batches/new/", form | {"value": "3"}).status_code == 302
     assert Batch.objects.get().summary == "Go back to the last good revision, with 1 edit"
+
+
+@pytest.mark.parametrize(
+    ("health", "cause", "direction"),
+    [("failed", "immutable_field", "finish"), ("healthy", "", "back")],
+)
+def test_the_form_starts_with_what_can_work_for_the_group(
+    client, operator, release_row, health, cause, direction
+):
+    release_row("a", health, cause=cause, condition="down")
+    client.force_login(operator.user)
+    assert f'value="{direction}" selected' in client.get("/batches/new/?like=prod/shop/a").text
