@@ -78,7 +78,8 @@ def _table(what: str, results: list[Json]) -> Lines:
             (
                 *map(it.get, columns),
                 f"{it['chart']}-{it['chart_version']}",
-                *_last(it, "changed_at"),
+                age(it["changed_at"]),
+                _trouble(it),
             )
             for it in results
         )
@@ -93,6 +94,11 @@ def _table(what: str, results: list[Json]) -> Lines:
     )
     heading = "RELEASE" if what == "plans" else "RELEASES"
     return table(("NAME", heading, "STATE", "PROPOSER", "AGE", "SUMMARY"), jobs)
+
+
+def _trouble(release: Json) -> str:
+    is_unwell = release["condition"] in ("down", "degraded")
+    return str(release["summary"] or (release["condition_reason"] if is_unwell else ""))
 
 
 def _last(result: Json, time_field: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Follows a plan or a batch while the server works on it."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -51,26 +52,27 @@ def wait_until_planned(server: Server, job: Job) -> Json:
 
 def _poll(server: Server, job: Job, timeout: int | None) -> Iterator[Json]:
     began, query = time.monotonic(), {"shapes": "false"} if job.kind == "batch" else {}
-    answer = server.get(job.path, **query)
+    deadline = began + (timeout or math.inf)
     while True:
-        yield answer
-        if timeout and time.monotonic() - began >= timeout:
+        yield (answer := _patiently(server, job, deadline, **query))
+        if time.monotonic() >= deadline:
             raise Refused(
                 f"{job} is still {answer['state']} after {timeout} s. It was not cancelled."
             )
         time.sleep(POLL_SECONDS)
-        answer = _patiently(server, job, **query)
 
 
-def _patiently(server: Server, job: Job, **query: str) -> Json:
-    """For a server that has answered before, and may be restarting or busy."""
-    deadline = time.monotonic() + RECONNECT_SECONDS
+def _patiently(server: Server, job: Job, deadline: float = math.inf, **query: str) -> Json:
+    """Waits for a server that is busy, or has answered before and may be restarting."""
+    deadline = min(deadline, time.monotonic() + RECONNECT_SECONDS)
     while True:
         try:
             return server.get(job.path, **query)
-        except (Busy, Unreachable):
-            if time.monotonic() > deadline:
+        except (Busy, Unreachable) as error:
+            if isinstance(error, Unreachable) and not server.has_answered:
                 raise
+            if time.monotonic() > deadline:
+                raise type(error)(f"Cannot follow {job} any longer. {error.message}") from None
         time.sleep(POLL_SECONDS)
 
 

@@ -30,6 +30,7 @@ class Server:
         self.url = url.url.rstrip("/").removesuffix("/api/v1")
         self._headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
         self._pool = _pool(url)
+        self.has_answered = False
 
     def get(self, path: str, **query: Any) -> Json:
         given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -85,6 +86,7 @@ class Server:
                 f"{self.url} answered with status {response.status}, but not as Refloat's API "
                 "does. Check REFLOAT_URL and that the server is running."
             )
+        self.has_answered = True
         if response.status == 401:
             raise Unusable(f"The server does not accept REFLOAT_TOKEN. {answer['detail']}")
         if response.status == 429 or response.status >= 500:

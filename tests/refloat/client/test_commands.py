@@ -28,7 +28,7 @@ from web.rates import counting
 @pytest.fixture
 def fleet(release_row):
     release_row("web", namespace="shop", summary="It broke", chart="web", chart_version="2.0")
-    release_row("web", "healthy", namespace="blog", condition="down")
+    release_row("web", "healthy", namespace="blog", condition="down", condition_reason="No pods.")
     release_row("db", "stuck", namespace="shop")
     release_row("db", "healthy", namespace="shop", cluster="staging")
     release_row("cache", "healthy", namespace="shop")
@@ -55,6 +55,7 @@ def test_a_list_is_filtered_paged_and_printed_in_each_format(refloat, fleet, mon
     header, row = refloat("list", "--failed").stdout.splitlines()
     cells = dict(zip(header.split(), row.split(maxsplit=8), strict=True))
     assert (cells["NAME"], cells["CHART"], cells["SUMMARY"]) == ("web", "web-2.0", "It broke")
+    assert refloat("list", "--condition", "down").stdout.endswith("No pods.\n")
     answer = json.loads(refloat("list", "-o", "json").stdout)
     assert (len(answer["results"]), answer["next"]) == (6, None)
     assert yaml.safe_load(refloat("list", "-oyaml").stdout) == answer
@@ -201,12 +202,15 @@ def test_a_watch_outlasts_the_rate_limit(refloat, plan_row, monkeypatch):
         calls.append(who)
         if len(calls) == 3:
             Plan.objects.update(state="succeeded")
-        return 1 if len(calls) in (2, 3) else 0
+        return 1 if len(calls) in (1, 3) else 0
 
     monkeypatch.setattr(counting, "count_request", count_request)
     assert "succeeded" in refloat("watch", plan.pk).stdout
-    calls[:] = ["once"]
+    monkeypatch.setattr(counting, "count_request", lambda who, limit: 1)
     assert "Try again in 1 seconds" in refloat("list", status=1).stderr
+    monkeypatch.setattr(progress, "RECONNECT_SECONDS", 3600)
+    gave_up = refloat("watch", plan.pk, "--timeout", "1s", status=1)
+    assert f"Cannot follow plan/{plan.pk}" in gave_up.stderr
 
 
 @pytest.fixture
