@@ -325,9 +325,12 @@ def pytest_runtest_makereport(item):
     return report
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def stack(sandbox, tmp_path_factory):
-    """A running `refloat serve` on the whole sandbox, shared by the tests of one process."""
+    """A running `refloat serve` on the whole sandbox, shared by the tests of one file.
+
+    It mirrors every other test's releases too, so keeping it costs more than starting it again.
+    """
     shared = Stack(tmp_path_factory.mktemp("stack"), kubeconfig=sandbox.kubeconfig)
     try:
         shared.start("serve")

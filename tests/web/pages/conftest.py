@@ -10,7 +10,7 @@ result = Release.objects.filter(**fields).exists()
 """
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def account(stack):
     """account(role): the same person each time, with that role everywhere."""
     return cache(stack.user)
