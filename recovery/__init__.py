@@ -1,1 +1,0 @@
-import refloat.moved  # noqa: F401

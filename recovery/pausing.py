@@ -9,11 +9,11 @@ from audit.trail import record
 from recovery.execution.writer import perform
 from recovery.models import ACTIVE, Plan
 from recovery.plans.reasons import required_text
-from releases.compare.masking import redact
 from releases.controllers.controller import Switch
 from releases.controllers.detect import Controller, find_controllers
 from releases.impersonation import acting_for
 from releases.kube.client import KubeError
+from releases.masking.hiding import redact
 from releases.models import Release
 from releases.pauses import note_paused, note_resumed
 

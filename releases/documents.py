@@ -7,15 +7,14 @@ from functools import cache
 from access.caller import Caller
 from access.refusals import BadInput
 from access.roles import Role
-from releases.compare.masking import mask_object, mask_pair
-from releases.compare.objects import documents_in
-from releases.compare.secrets import secrets_of
-from releases.compare.values import ManifestText, ValueChange, values_diff
 from releases.compare.versions import served
-from releases.helm.manifest import Document, ManifestError, dump_yaml, parse_manifest
+from releases.helm.manifest import Document, ManifestError, documents_in, dump_yaml, parse_manifest
 from releases.helm.record import Hook, Record
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, group_of
+from releases.masking.hiding import mask_object, mask_pair
+from releases.masking.secrets import secrets_of
+from releases.masking.values import ManifestText, ValueChange, values_diff
 from releases.models import Release
 from releases.observe import record_of
 

@@ -14,10 +14,10 @@ from django.utils import timezone
 from access.caller import Caller
 from access.refusals import NotFound
 from access.roles import Role
-from releases.compare.objects import documents_in
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.cause import Cause
 from releases.helm.history import PENDING
+from releases.helm.manifest import documents_in
 from releases.kube.identity import Identity, Json, group_of
 from releases.live.condition import Condition, Problem
 from releases.mirror.reading import storable

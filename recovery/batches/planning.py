@@ -22,8 +22,8 @@ from recovery.batches.shapes import sort_into_shapes
 from recovery.models import Plan
 from recovery.planning.edits.edit import Edit
 from recovery.proposing import propose_plan
-from releases.compare.masking import redact
 from releases.kube.client import KubeError
+from releases.masking.hiding import redact
 from releases.mirror.queries import find_release
 from releases.mirror.refresh import refresh_release
 

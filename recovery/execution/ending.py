@@ -13,10 +13,10 @@ from recovery.execution.records import PlanRecord
 from recovery.execution.run import ticks
 from recovery.models import Plan, State, Step, StepState
 from recovery.plans.lifecycle import audit, transition
-from releases.compare.masking import redact
 from releases.helm.record import UnreadableRecord
 from releases.kube.client import KubeError
 from releases.kube.identity import Json
+from releases.masking.hiding import redact
 from releases.mirror.refresh import refresh_release
 from releases.models import Cluster
 

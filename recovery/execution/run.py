@@ -16,10 +16,10 @@ from recovery.execution.slots import Slot, release_connection
 from recovery.execution.writer import send
 from recovery.models import Plan, Step
 from releases.compare.comparer import Comparer
-from releases.compare.masking import redact_with
 from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, Reply, Write
 from releases.kube.identity import Identity, Json
+from releases.masking.hiding import redact_with
 from releases.models import Cluster
 
 if TYPE_CHECKING:

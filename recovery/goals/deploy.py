@@ -11,10 +11,10 @@ from recovery.planning.choices import Choices
 from recovery.planning.offers import Direction, ReleaseComparison
 from recovery.recipes.recipe import Topic
 from releases.candidates import candidate_subject, find_candidate
-from releases.compare.objects import documents_in
 from releases.compare.record_size import size_blocker
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
+from releases.helm.manifest import documents_in
 from releases.helm.record import Record
 from releases.helm.upload import DRY_RUN_COMMAND
 

@@ -27,11 +27,11 @@ from recovery.steps.base import StepSpec
 from recovery.steps.restore_ownership import RestoreOwnership
 from releases.base import base_of
 from releases.compare.inventory import current_record
-from releases.compare.objects import documents_in, essence
+from releases.compare.objects import essence
 from releases.compare.result import Comparison, Resource, Subject, Verdict
 from releases.compare.target import Origin, Target
 from releases.compare.versions import converted
-from releases.helm.manifest import Document, render_manifest
+from releases.helm.manifest import Document, documents_in, render_manifest
 from releases.helm.record import Record
 from releases.kube.fields import leaves, value_at, with_value
 from releases.kube.identity import Identity, Json

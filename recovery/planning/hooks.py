@@ -10,11 +10,10 @@ from datetime import datetime
 from recovery.recipes import kinds
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
-from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Verdict
 from releases.diagnosis.generated import SUFFIX_LENGTH, generated_name, name_prefix
 from releases.diagnosis.workloads import has_completed, why_not_ready
-from releases.helm.manifest import ManifestError, parse_manifest
+from releases.helm.manifest import ManifestError, documents_in, parse_manifest
 from releases.helm.record import Hook, Record, parse_time
 from releases.kube.client import KubeError, Write
 from releases.kube.discovery import ApiResource, BadName, Discovery

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from recovery.planning.hooks import Schedule
 from recovery.steps.base import DeletingStep, StepSpec
 from releases.compare.display import as_text
-from releases.compare.masking import mask_object
 from releases.compare.objects import essence
 from releases.compare.result import Comparison
-from releases.compare.secrets import secrets_of
 from releases.compare.supplied import masked_document
 from releases.kube.identity import Json
+from releases.masking.hiding import mask_object
+from releases.masking.secrets import secrets_of
 
 
 def step_manifests(

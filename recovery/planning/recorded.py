@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from recovery.planning.choices import Choices
 from recovery.planning.offers import Action
-from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Resource, Verdict
 from releases.compare.versions import converted
-from releases.helm.manifest import Document, render_manifest
+from releases.helm.manifest import Document, documents_in, render_manifest
 from releases.helm.record import Record
 from releases.kube.fields import value_at
 from releases.kube.identity import Json

@@ -14,10 +14,9 @@ from recovery.steps.await_hook import AwaitHook
 from recovery.steps.base import StepSpec
 from recovery.steps.registry import STEP
 from recovery.steps.run_hook import RunHook
-from releases.compare.objects import documents_in
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
-from releases.helm.manifest import Document
+from releases.helm.manifest import Document, documents_in
 from releases.helm.record import Record
 from releases.kube.fields import Path
 from releases.kube.identity import Json

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from recovery.recipes.kinds import SERVICE, kind_of
-from releases.compare.masking import redact_with
 from releases.compare.result import Comparison, Resource
 from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
 from releases.kube.permissions import client_may
+from releases.masking.hiding import redact_with
 
 
 @dataclass(frozen=True)

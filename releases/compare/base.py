@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
-from releases.compare.objects import documents_in
 from releases.helm.history import Attempt, ends_installation, is_recovery, is_rollback
+from releases.helm.manifest import documents_in
 from releases.helm.record import Record
 from releases.kube.fields import leaves
 

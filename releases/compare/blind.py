@@ -4,11 +4,11 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from releases.compare.masking import Concealed, conceal
 from releases.compare.objects import essence
-from releases.compare.secrets import Secrets
 from releases.kube.fields import Path, children, leaves, restored, value_at, with_value
 from releases.kube.identity import Json
+from releases.masking.hiding import Concealed, conceal
+from releases.masking.secrets import Secrets
 
 # Trailing white space changes a value, yet leaves JSON, YAML and PEM valid.
 _TAIL = "\n" + " \t" * 32

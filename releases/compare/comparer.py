@@ -14,13 +14,13 @@ from releases.compare.listing import listed
 from releases.compare.objects import essence, is_marked, marks
 from releases.compare.ownership import manager_of, settled_fields
 from releases.compare.result import FLUX_MANAGER, Comparison, Resource, Style, Subject, Verdict
-from releases.compare.secrets import secrets_of
 from releases.compare.target import Origin
 from releases.compare.writes import Writes
 from releases.kube.client import KubeClient, KubeError, Write
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, Json, group_of
 from releases.kube.schema import Schemas
+from releases.masking.secrets import secrets_of
 
 THREADS = 8
 # How often a resource is judged again when others write to it meanwhile.

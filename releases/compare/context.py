@@ -7,7 +7,6 @@ from releases.compare.inventory import Entry, Inventory
 from releases.compare.objects import essence
 from releases.compare.ports import rehearse_blanks_first
 from releases.compare.result import Style, Subject
-from releases.compare.secrets import Secrets
 from releases.compare.target import Target
 from releases.compare.writes import Writes
 from releases.kube.client import KubeClient, Reply, Write
@@ -16,6 +15,7 @@ from releases.kube.fields import Path, restored, value_at
 from releases.kube.identity import Identity, Json
 from releases.kube.permissions import lacks
 from releases.kube.schema import Schemas
+from releases.masking.secrets import Secrets
 
 _VERBS = {"POST": "create", "PATCH": "patch", "DELETE": "delete"}
 

@@ -10,10 +10,8 @@ from typing import Any
 from releases.compare.context import CompareContext
 from releases.compare.inventory import Entry
 from releases.compare.judgement import NO_CHANGE, Judgement
-from releases.compare.masking import HIDDEN, mask_blind_pair, mask_object, mask_pair, redact_with
 from releases.compare.objects import essence
 from releases.compare.result import Change, Patch, Resource, Verdict
-from releases.compare.secrets import Secrets, secrets_of
 from releases.compare.supplied import combined, unedited_leaves
 from releases.helm.manifest import dump_yaml
 from releases.kube.fields import (
@@ -24,6 +22,8 @@ from releases.kube.fields import (
     value_at,
 )
 from releases.kube.identity import Json
+from releases.masking.hiding import HIDDEN, mask_blind_pair, mask_object, mask_pair, redact_with
+from releases.masking.secrets import Secrets, secrets_of
 
 MAX_REASON = 2000
 _FIRST = {key: rank for rank, key in enumerate(("apiVersion", "kind", "name", "metadata"))}

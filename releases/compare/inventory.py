@@ -5,10 +5,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
 
-from releases.compare.objects import annotation, documents_in, marked, without_bookkeeping
+from releases.compare.objects import annotation, marked, without_bookkeeping
 from releases.compare.result import Subject
 from releases.compare.versions import converted, lasting_group, served
-from releases.helm.manifest import CRDS_FOLDER, Document
+from releases.helm.manifest import CRDS_FOLDER, Document, documents_in
 from releases.helm.record import Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery

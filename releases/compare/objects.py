@@ -1,9 +1,7 @@
 """The parts of an object that a comparison looks at, and Helm's ownership marks. Pure."""
 
 import base64
-from functools import lru_cache
 
-from releases.helm.manifest import Document, ManifestError, parse_manifest
 from releases.kube.fields import value_at
 from releases.kube.identity import Json
 
@@ -14,15 +12,6 @@ RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 _BOOKKEEPING = frozenset(
     ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 )
-
-
-@lru_cache(maxsize=8)
-def documents_in(manifest: str) -> tuple[Document, ...]:
-    """Shared between callers, so never change one. Nothing if the manifest does not parse."""
-    try:
-        return tuple(parse_manifest(manifest, shared=True))
-    except ManifestError:
-        return ()
 
 
 def without_bookkeeping(obj: Json) -> Json:

@@ -8,11 +8,11 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from releases.compare.masking import mask_object
 from releases.compare.result import Subject
-from releases.compare.secrets import Secrets, secrets_of
 from releases.kube.fields import Path, is_under, item_steps, leaves, value_at
 from releases.kube.identity import Json
+from releases.masking.hiding import mask_object
+from releases.masking.secrets import Secrets, secrets_of
 
 
 def secrets_for_messages(subject: Subject, objects: Iterable[Json] = ()) -> Secrets:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from releases.compare.objects import documents_in
-from releases.helm.manifest import Document, parse_manifest
+from releases.helm.manifest import Document, documents_in, parse_manifest
 from releases.helm.record import Record
 from releases.kube.fields import Path
 

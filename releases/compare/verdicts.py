@@ -14,12 +14,12 @@ from releases.compare.judgement import Judgement
 from releases.compare.objects import is_marked
 from releases.compare.ownership import other_owner
 from releases.compare.result import Patch, Subject, Verdict
-from releases.compare.secrets import secrets_of
 from releases.compare.services import extra_holders, node_ports, without_ports
 from releases.compare.webhooks import after_own_webhook
 from releases.compare.writes import guarded
 from releases.kube.fields import Path, is_under, path_text, restored, value_at
 from releases.kube.identity import Identity, Json
+from releases.masking.secrets import secrets_of
 
 _WRITABLE = (Verdict.IN_SYNC, Verdict.PATCHABLE)
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from releases.compare.masking import redact
-from releases.compare.objects import documents_in
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.generated import name_prefix
 from releases.diagnosis.messages import Problem, one_line, read_message
 from releases.helm import history
+from releases.helm.manifest import documents_in
 from releases.helm.record import Hook, Record
+from releases.masking.hiding import redact
 
 # A failure this soon after a recovery counts as the same failure again.
 RELAPSE_WITHIN = timedelta(hours=1)

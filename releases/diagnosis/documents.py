@@ -1,6 +1,6 @@
 """A record's documents by what they name, without asking the cluster which kinds are namespaced."""
 
-from releases.compare.objects import documents_in
+from releases.helm.manifest import documents_in
 from releases.helm.record import Record
 from releases.kube.identity import Identity, Json, group_of
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from releases.compare.masking import redact_with
 from releases.compare.result import Comparison, Resource, Verdict
-from releases.compare.secrets import Secrets, secrets_of
 from releases.diagnosis.attempts import Failure, attempt_of, failures_of, since_last_success
 from releases.evidence.logs import HookLogs
 from releases.helm.history import UNFINISHED
 from releases.helm.record import Record
 from releases.kube.client import KubeClient
 from releases.kube.identity import Json
+from releases.masking.hiding import redact_with
+from releases.masking.secrets import Secrets, secrets_of
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ from access.refusals import BadInput, NotFound, Unavailable
 from access.roles import Role
 from audit.models import Entry
 from audit.trail import record
-from releases.compare.masking import redact_log, redact_with
-from releases.compare.secrets import Secrets, secrets_of
 from releases.evidence.mounted import secrets_of_pods
 from releases.evidence.pods import describe_pod
 from releases.evidence.workloads import find_workloads
 from releases.kube.builtin import PODS
 from releases.kube.client import MAX_TEXT_BYTES, KubeClient, KubeError
 from releases.kube.identity import Json
+from releases.masking.hiding import redact_log, redact_with
+from releases.masking.secrets import Secrets, secrets_of
 from releases.models import Release
 
 DEFAULT_LINES = 100

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from releases.compare.secrets import Secrets, secrets_of
 from releases.kube.client import KubeClient
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Json
+from releases.masking.secrets import Secrets, secrets_of
 
 _SECRETS = ApiResource("v1", "Secret", "secrets")
 _CONFIG_MAPS = ApiResource("v1", "ConfigMap", "configmaps")

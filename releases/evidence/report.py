@@ -7,8 +7,6 @@ from datetime import datetime
 
 from access.caller import Caller
 from access.roles import Role
-from releases.compare.masking import redact_with
-from releases.compare.secrets import secrets_of
 from releases.diagnosis.pods import symptom_of
 from releases.diagnosis.workloads import last_seen
 from releases.evidence.mounted import secrets_of_pods
@@ -18,6 +16,8 @@ from releases.kube.builtin import EVENTS
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import BadName
 from releases.kube.identity import Json
+from releases.masking.hiding import redact_with
+from releases.masking.secrets import secrets_of
 from releases.models import Release
 
 MAX_PODS = 100

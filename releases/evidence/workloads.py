@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from access.caller import Caller
 from access.roles import Role
-from releases.compare.objects import RELEASE_NAME, RELEASE_NAMESPACE, annotation, documents_in
+from releases.compare.objects import RELEASE_NAME, RELEASE_NAMESPACE, annotation
 from releases.compare.versions import lasting_group
 from releases.diagnosis.documents import identity_of
 from releases.diagnosis.records import newest_revisions, readable_records
 from releases.diagnosis.workloads import label_query
+from releases.helm.manifest import documents_in
 from releases.helm.record import Record
 from releases.kube.builtin import PODS, REPLICA_SETS
 from releases.kube.client import KubeClient, KubeError

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -208,3 +209,12 @@ def _represent_text(dumper: Any, text: str) -> Any:
 
 
 _Dumper.add_representer(str, _represent_text)
+
+
+@lru_cache(maxsize=8)
+def documents_in(manifest: str) -> tuple[Document, ...]:
+    """Shared between callers, so never change one. Nothing if the manifest does not parse."""
+    try:
+        return tuple(parse_manifest(manifest, shared=True))
+    except ManifestError:
+        return ()

@@ -8,19 +8,18 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db import IntegrityError, transaction
 
-from releases.compare.masking import HIDDEN, redact
-from releases.compare.objects import documents_in
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.summary import summarise
 from releases.failures import failure_of
 from releases.helm.history import LOOP_WINDOW, Attempt, assess, has_succeeded, last_good
-from releases.helm.manifest import Document, ManifestError, parse_manifest
+from releases.helm.manifest import Document, ManifestError, documents_in, parse_manifest
 from releases.helm.record import Record, UnreadableRecord
 from releases.incidents import note_revisions
 from releases.kube.identity import Json
 from releases.live.condition import Condition
 from releases.live.expected import expected_in, to_text
 from releases.live.store import REMOVED
+from releases.masking.hiding import HIDDEN, redact
 from releases.mirror.alerts import announce_end, announce_trouble, starts_trouble
 from releases.mirror.order import note_new_rank, rank_of
 from releases.mirror.reading import read_revision, storable

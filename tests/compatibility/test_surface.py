@@ -1,15 +1,10 @@
 """All that docs/compatibility.md calls public in version 0.1.0 is still there."""
 
 import json
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
-import pytest
-
-from refloat import moved
-from tests.compatibility.surface import ROOT, parts_of, surface
+from tests.compatibility.surface import parts_of, surface
 
 RELEASED = {
     what: set(parts.split())
@@ -40,28 +35,3 @@ def test_python_names_stay_with_their_parameters_and_attributes():
         if hasattr(import_module(module), name):
             today[what] = parts_of(getattr(import_module(module), name))
     assert gone(released, today) == {}
-
-
-def test_each_old_path_gives_the_very_objects_of_the_new_one():
-    renamed = set()
-    for old_path, new_path in moved.MODULES.items():
-        old, new = import_module(old_path), import_module(new_path)
-        assert old is not new
-        for name, value in vars(new).items():
-            if getattr(value, "__module__", None) == new_path:
-                assert getattr(old, name) is value
-    for path in ("releases.drivers.detect", *moved.MODULES):
-        renamed |= vars(import_module(path)).keys() & moved.NAMES.keys()
-    assert renamed == set(moved.NAMES)
-
-
-def test_a_path_that_never_existed_does_not_import():
-    with pytest.raises(ModuleNotFoundError):
-        import_module("recovery.api.nothing")
-
-
-@pytest.mark.slow
-def test_an_old_path_works_as_a_program_s_first_import():
-    code = "from releases.drivers.driver import *; print(Driver.__name__)"
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
-    assert printed == "Controller\n"

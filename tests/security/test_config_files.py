@@ -7,7 +7,7 @@ import pytest
 from refloat.sandbox import objects
 from refloat.sandbox.node.logs import LOG
 from refloat.sandbox.waiting import wait_for
-from tests.releases.compare.formats import FORMATS
+from tests.releases.masking.formats import FORMATS
 from tests.security.crawl import crawl, holding
 from tests.security.test_canaries import Canaries, files_in, signed_in
 from tests.support.api import Api

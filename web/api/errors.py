@@ -10,8 +10,8 @@ from rest_framework.response import Response
 
 from access.refusals import Refusal
 from audit.keyring import KeyProblem
-from releases.compare.masking import redact
 from releases.kube.client import KubeError
+from releases.masking.hiding import redact
 
 logger = logging.getLogger(__name__)
 

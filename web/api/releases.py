@@ -8,12 +8,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from access.refusals import BadInput, Unavailable
-from releases.compare.masking import redact
 from releases.diagnosis.report import Diagnosis, diagnose, recorded_causes
 from releases.diagnosis.summary import CAUSES
 from releases.incidents import remember_causes
 from releases.kube.client import KubeError
 from releases.live.condition import Condition
+from releases.masking.hiding import redact
 from releases.mirror.order import page_by_key
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import Health

@@ -10,8 +10,8 @@ from access.refusals import Refusal
 from audit.keyring import KeyProblem
 from notifications import blocks
 from notifications.posting import Undelivered, post_json
-from releases.compare.masking import redact
 from releases.kube.client import KubeError
+from releases.masking.hiding import redact
 from web.slack.commands import Message
 
 logger = logging.getLogger(__name__)

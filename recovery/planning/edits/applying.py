@@ -16,13 +16,16 @@ from recovery.planning.edits.edit import AppliedEdit, Edit
 from recovery.planning.edits.paths import by_name, by_position, parse_path
 from recovery.planning.edits.values import StoredValues
 from recovery.planning.keys import key_of
-from releases.compare.masking import HIDDEN, mask_object
-from releases.compare.objects import documents_in
 from releases.compare.result import Subject
-from releases.compare.secrets import Secrets, secrets_of
 from releases.compare.target import Target
 from releases.compare.versions import lasting_group
-from releases.helm.manifest import Document, ManifestError, parse_manifest, render_manifest
+from releases.helm.manifest import (
+    Document,
+    ManifestError,
+    documents_in,
+    parse_manifest,
+    render_manifest,
+)
 from releases.helm.record import Record
 from releases.kube.fields import (
     Named,
@@ -35,6 +38,8 @@ from releases.kube.fields import (
     with_value,
 )
 from releases.kube.identity import Identity, Json
+from releases.masking.hiding import HIDDEN, mask_object
+from releases.masking.secrets import Secrets, secrets_of
 
 MAX_EDITS = 100
 MAX_VALUE_BYTES = 256 * 1024

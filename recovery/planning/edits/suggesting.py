@@ -9,13 +9,13 @@ from recovery.planning.edits.applying import identity_of
 from recovery.planning.edits.edit import Edit
 from recovery.planning.offers import ReleaseComparison
 from releases.compare.malformed import Mistake
-from releases.compare.masking import mask_object
-from releases.compare.objects import documents_in
 from releases.compare.result import Resource, Subject, Verdict
-from releases.compare.secrets import secrets_of
 from releases.compare.supplied import masked_document
+from releases.helm.manifest import documents_in
 from releases.kube.fields import leaves, path_text, value_at
 from releases.kube.identity import Json
+from releases.masking.hiding import mask_object
+from releases.masking.secrets import secrets_of
 
 MAX_SUGGESTIONS = 20
 

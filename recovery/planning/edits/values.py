@@ -15,13 +15,12 @@ from functools import cached_property
 from typing import Any
 
 from recovery.planning.edits.edit import AppliedEdit
-from releases.compare.masking import mask_object
-from releases.compare.objects import documents_in
-from releases.compare.secrets import Secrets
-from releases.helm.manifest import Document, dump_yaml
+from releases.helm.manifest import Document, documents_in, dump_yaml
 from releases.helm.record import Record
 from releases.kube.fields import Path, path_text, value_at, with_value
 from releases.kube.identity import Json
+from releases.masking.hiding import mask_object
+from releases.masking.secrets import Secrets
 
 _UNDONE = "The next `helm upgrade` undoes this edit, unless you change the chart or its values too."
 _NOT_SHOWN = "VALUE"

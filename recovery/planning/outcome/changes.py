@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from recovery.recipes import kinds
-from releases.compare.objects import documents_in, essence
+from releases.compare.objects import essence
 from releases.compare.result import Comparison, Resource, Verdict
+from releases.helm.manifest import documents_in
 from releases.kube.fields import Path, differences, value_at
 from releases.kube.identity import Identity, Json
 

@@ -6,9 +6,9 @@ from recovery.planning.outcome.reading import read_facts
 from recovery.planning.outcome.result import Outcome
 from recovery.planning.outcome.state import EndState
 from releases.compare.inventory import HOOK, current_record
-from releases.compare.objects import annotation, documents_in
+from releases.compare.objects import annotation
 from releases.compare.result import Comparison, Resource, Subject, Verdict
-from releases.helm.manifest import Document
+from releases.helm.manifest import Document, documents_in
 from releases.kube.client import KubeClient
 from releases.kube.identity import Identity, Json, group_of
 

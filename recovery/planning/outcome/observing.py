@@ -6,8 +6,8 @@ from recovery.planning.outcome.changes import Changes, Fate
 from recovery.planning.outcome.facts import NOT_READ
 from recovery.planning.outcome.rollouts import ROLLING
 from recovery.recipes import kinds
-from releases.compare.objects import documents_in
 from releases.compare.result import Comparison, Resource, Verdict
+from releases.helm.manifest import documents_in
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.fields import overlap

@@ -17,15 +17,15 @@ from recovery.planning.outcome.podspec import CLAIM, labels_of, mapping, templat
 from recovery.planning.outcome.rehearsing import rehearse_pod
 from recovery.planning.outcome.trouble import why_failing
 from recovery.recipes import kinds
-from releases.compare.masking import redact_with
 from releases.compare.result import Comparison, Resource, Verdict
-from releases.compare.secrets import Secrets, secrets_of
 from releases.kube.builtin import CLAIMS, CONTROLLER_REVISIONS, EVENTS, PODS, REPLICA_SETS
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
 from releases.kube.readiness import assess
+from releases.masking.hiding import redact_with
+from releases.masking.secrets import Secrets, secrets_of
 
 K = TypeVar("K")
 V = TypeVar("V")

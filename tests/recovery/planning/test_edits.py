@@ -5,7 +5,7 @@ from recovery.planning.edits.applying import apply_edits
 from recovery.planning.edits.edit import Edit
 from recovery.planning.edits.paths import parse_path
 from refloat.sandbox.objects import config_map, deployment, named
-from releases.compare.objects import documents_in
+from releases.helm.manifest import documents_in
 from releases.kube.fields import leaves, path_text, value_at
 from tests.recovery.planning.records import subject
 

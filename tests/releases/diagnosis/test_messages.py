@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from releases.compare.masking import redact
 from releases.diagnosis.advice import advice_on
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.guidance import AdviceContext
@@ -12,6 +11,7 @@ from releases.diagnosis.messages import Problem, read_message
 from releases.diagnosis.phrases import PHRASES
 from releases.diagnosis.summary import CAUSES, summarise
 from releases.helm.record import Record
+from releases.masking.hiding import redact
 
 PATCH = 'cannot patch "web" with kind Deployment: '
 INVALID = PATCH + 'Deployment.apps "web" is invalid: '

@@ -7,8 +7,8 @@ from django.views.decorators.http import require_safe
 from access.caller import caller_of
 from access.refusals import NotFound
 from access.roles import Role
-from releases.compare.masking import redact
 from releases.kube.client import KubeError
+from releases.masking.hiding import redact
 from releases.mirror.queries import visible_clusters
 from releases.permissions import check_permissions, update_command
 

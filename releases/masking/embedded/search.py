@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from releases.compare.embedded.formats import Node, trees_of
-from releases.compare.embedded.lines import Found, by_name, by_shape, secret_names
-from releases.compare.embedded.structure import Secrecy, scalars_of
-from releases.compare.embedded.tokens import token_spans
-from releases.compare.sensitive import Span
+from releases.masking.embedded.formats import Node, trees_of
+from releases.masking.embedded.lines import Found, by_name, by_shape, secret_names
+from releases.masking.embedded.structure import Secrecy, scalars_of
+from releases.masking.embedded.tokens import token_spans
+from releases.masking.sensitive import Span
 
 # A file in a file in a file.
 _MAX_NESTING = 3

@@ -13,10 +13,12 @@ from urllib.parse import quote
 
 from cachetools import LRUCache, cached
 
-from releases.compare.embedded.search import embedded_secrets, embedded_spans, split_at
-from releases.compare.embedded.structure import Secrecy
-from releases.compare.objects import documents_in
-from releases.compare.sensitive import (
+from releases.helm.manifest import CACHED_CHARACTERS, Document, documents_in
+from releases.helm.record import Record
+from releases.kube.identity import Json
+from releases.masking.embedded.search import embedded_secrets, embedded_spans, split_at
+from releases.masking.embedded.structure import Secrecy
+from releases.masking.sensitive import (
     Span,
     describes_a_secret,
     is_setting,
@@ -26,9 +28,6 @@ from releases.compare.sensitive import (
     looks_secret,
     may_be_secret,
 )
-from releases.helm.manifest import CACHED_CHARACTERS, Document
-from releases.helm.record import Record
-from releases.kube.identity import Json
 
 # A shorter value would match all over ordinary text, and the gaps would give it away.
 SHORTEST_SECRET = 4

@@ -5,9 +5,9 @@ import string
 import pytest
 
 from refloat.sandbox.objects import config_map, deployment, named, secret
-from releases.compare.masking import HIDDEN, mask_object, redact, redact_log
-from releases.compare.secrets import secrets_of
-from tests.releases.compare.formats import FORMATS
+from releases.masking.hiding import HIDDEN, mask_object, redact, redact_log
+from releases.masking.secrets import secrets_of
+from tests.releases.masking.formats import FORMATS
 
 SAVED_AS = {
     "plain": str,

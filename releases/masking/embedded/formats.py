@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 import yaml
 
-from releases.compare.sensitive import Span
+from releases.masking.sensitive import Span
 
 MAX_DEPTH = 60
 

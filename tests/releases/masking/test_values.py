@@ -4,10 +4,10 @@ import json
 import pytest
 
 from refloat.sandbox.objects import config_map, deployment, named, secret
-from releases.compare.masking import CHANGED, HIDDEN
-from releases.compare.secrets import secrets_of
-from releases.compare.values import ManifestText, values_diff
 from releases.helm.record import Record
+from releases.masking.hiding import CHANGED, HIDDEN
+from releases.masking.secrets import secrets_of
+from releases.masking.values import ManifestText, values_diff
 
 
 def revision(values, *documents, defaults=None):

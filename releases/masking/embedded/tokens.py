@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
-from releases.compare.sensitive import Span
+from releases.masking.sensitive import Span
 
 # The others need a name beside the value, or take any hash for a secret.
 _DETECTORS = (

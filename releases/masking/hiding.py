@@ -9,19 +9,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from releases.compare.dumps import base64_spans, dump_spans
-from releases.compare.embedded.search import embedded_spans, split_at
-from releases.compare.secrets import (
+from releases.helm.record import Record
+from releases.kube.fields import paired
+from releases.kube.identity import Json
+from releases.masking.dumps import base64_spans, dump_spans
+from releases.masking.embedded.search import embedded_spans, split_at
+from releases.masking.secrets import (
     Place,
     Secrets,
     known_spans,
     map_scalars,
     secrets_of,
 )
-from releases.compare.sensitive import Span
-from releases.helm.record import Record
-from releases.kube.fields import paired
-from releases.kube.identity import Json
+from releases.masking.sensitive import Span
 
 HIDDEN = "[hidden]"
 CHANGED = "[hidden, changed]"

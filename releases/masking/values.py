@@ -9,12 +9,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from releases.compare.masking import CHANGED, HIDDEN, Concealed, conceal, mask_text
-from releases.compare.secrets import SHORTEST_SECRET, Secrets, decoded, is_secret, keys_in
-from releases.compare.sensitive import describes_a_secret, looks_plain, looks_secret, may_be_secret
 from releases.helm.record import Record
 from releases.kube.fields import Named, Path, children, differences, path_text, value_at
 from releases.kube.identity import Json
+from releases.masking.hiding import CHANGED, HIDDEN, Concealed, conceal, mask_text
+from releases.masking.secrets import SHORTEST_SECRET, Secrets, decoded, is_secret, keys_in
+from releases.masking.sensitive import describes_a_secret, looks_plain, looks_secret, may_be_secret
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ They are found by their shape, since they can hold values that no record knows a
 import re
 from collections.abc import Iterator
 
-from releases.compare.sensitive import Span
+from releases.masking.sensitive import Span
 
 _STRING = r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)'
 _OPENING = re.compile(

@@ -8,8 +8,8 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from releases.compare.embedded.structure import Secrecy
-from releases.compare.sensitive import (
+from releases.masking.embedded.structure import Secrecy
+from releases.masking.sensitive import (
     ERROR_START,
     ERROR_TEXT,
     SECRET_STEMS,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
-from releases.compare.embedded.formats import Node
-from releases.compare.sensitive import (
+from releases.masking.embedded.formats import Node
+from releases.masking.sensitive import (
     ERROR_TEXT,
     describes_a_secret,
     is_placeholder,

@@ -6,9 +6,9 @@ import string
 import pytest
 
 from refloat.sandbox.objects import config_map, deployment, secret
-from releases.compare.masking import CHANGED, HIDDEN, mask_object, mask_pair, redact
-from releases.compare.secrets import Secrets, secrets_of
 from releases.helm.record import Record
+from releases.masking.hiding import CHANGED, HIDDEN, mask_object, mask_pair, redact
+from releases.masking.secrets import Secrets, secrets_of
 
 
 def base64_of(text):

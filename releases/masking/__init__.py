@@ -1,0 +1,1 @@
+"""Finds secret values, and hides them. Pure."""
