@@ -15,9 +15,9 @@ from audit.trail import SYSTEM
 from notifications.routes import add_route
 from recovery.backups import back_up
 from recovery.batches.planning import plan_some
-from recovery.batching import propose_batch
 from recovery.deciding import cancel_plan
 from recovery.proposing import propose_plan
+from recovery.proposing_batches import propose_batch
 from refloat.sandbox import objects
 from releases.candidates import submit_candidate
 from releases.incidents import open_incident

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from recovery import batching
+from recovery import deciding_batches, proposing_batches
 from recovery.batches import models
 from recovery.batches.notices import batch_facts
 from recovery.batches.overview import Overview, overview_of, shapes_of
@@ -38,13 +38,15 @@ class WithShapes(Input):
 
 
 class BatchProposal(Reason):
-    releases = strings(help_text=f"Up to {batching.MAX_RELEASES} ids, the canaries first.")
+    releases = strings(help_text=f"Up to {proposing_batches.MAX_RELEASES} ids, the canaries first.")
     direction = Choice(models.BatchDirection.values, required=False, help_text="By default finish.")
     edits = edits_field()
     timeout = serializers.IntegerField(required=False, help_text="Seconds that each wait may take.")
-    canary = serializers.IntegerField(default=batching.CANARY, help_text="How many run first.")
+    canary = serializers.IntegerField(
+        default=proposing_batches.CANARY, help_text="How many run first."
+    )
     at_once = serializers.IntegerField(
-        default=batching.AT_ONCE, help_text="How many run at a time."
+        default=proposing_batches.AT_ONCE, help_text="How many run at a time."
     )
 
 
@@ -132,7 +134,9 @@ class BatchDetail(Batch):
 
     @extend_schema_field(BatchPowers)
     def get_may(self, overview: Overview) -> dict[str, Any]:
-        return BatchPowers(batching.decisions_on(self.context["caller"], overview.batch)).data
+        return BatchPowers(
+            deciding_batches.decisions_on(self.context["caller"], overview.batch)
+        ).data
 
 
 class Failures(Endpoint):
@@ -181,7 +185,7 @@ class Batches(BatchEndpoint):
         status=201,
     )
     def post(self, request: Request) -> Response:
-        return self.show(batching.propose_batch(caller=self.caller, **self.body), 201)
+        return self.show(proposing_batches.propose_batch(caller=self.caller, **self.body), 201)
 
 
 class OneBatch(BatchEndpoint):
@@ -194,18 +198,24 @@ class Approve(BatchEndpoint):
     @operation("approve_batch", "Approve every plan of a batch", body=Consent, answer=BatchDetail)
     def post(self, request: Request, id: int) -> Response:
         batch = find_batch(self.caller, id)
-        return self.show(batching.approve_batch(caller=self.caller, batch=batch, **self.body))
+        return self.show(
+            deciding_batches.approve_batch(caller=self.caller, batch=batch, **self.body)
+        )
 
 
 class Reject(BatchEndpoint):
     @operation("reject_batch", "Reject a proposed batch", body=Reason, answer=BatchDetail)
     def post(self, request: Request, id: int) -> Response:
         batch = find_batch(self.caller, id)
-        return self.show(batching.reject_batch(caller=self.caller, batch=batch, **self.body))
+        return self.show(
+            deciding_batches.reject_batch(caller=self.caller, batch=batch, **self.body)
+        )
 
 
 class Cancel(BatchEndpoint):
     @operation("cancel_batch", "Cancel; runs stop at safe steps", body=Reason, answer=BatchDetail)
     def post(self, request: Request, id: int) -> Response:
         batch = find_batch(self.caller, id)
-        return self.show(batching.cancel_batch(caller=self.caller, batch=batch, **self.body))
+        return self.show(
+            deciding_batches.cancel_batch(caller=self.caller, batch=batch, **self.body)
+        )

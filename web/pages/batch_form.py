@@ -11,7 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
-from recovery import batching
+from recovery import proposing_batches
 from recovery.batches.models import BatchDirection
 from recovery.planning.edits.edit import Edit
 from releases.failures import failing_like, failure_groups
@@ -26,15 +26,15 @@ class BatchForm(forms.Form):
     )
     canary = forms.IntegerField(
         label="Canaries",
-        initial=batching.CANARY,
+        initial=proposing_batches.CANARY,
         min_value=0,
         help_text="The first in the list. The others start only when these serve.",
     )
     at_once = forms.IntegerField(
         label="Plans at a time",
-        initial=batching.AT_ONCE,
+        initial=proposing_batches.AT_ONCE,
         min_value=1,
-        max_value=batching.MAX_AT_ONCE,
+        max_value=proposing_batches.MAX_AT_ONCE,
     )
     resource = forms.CharField(
         required=False, help_text="Such as Deployment/web, or Deployment/{release}-web."
@@ -73,12 +73,16 @@ def new_batch(request: HttpRequest) -> HttpResponse:
                 raise BadInput("Correct the form and send it again.")
             names = ("reason", "direction", "edits", "canary", "at_once")
             choices = {name: form.cleaned_data[name] for name in names}
-            return redirect(batching.propose_batch(caller=caller, releases=chosen, **choices))
+            return redirect(
+                proposing_batches.propose_batch(caller=caller, releases=chosen, **choices)
+            )
         except Refusal as error:
             refusal = error
     like = word_in(request, "like")
     releases = _selectable(caller, like)
-    shown = list(releases.order_by("cluster__name", "namespace", "name")[: batching.MAX_RELEASES])
+    shown = list(
+        releases.order_by("cluster__name", "namespace", "name")[: proposing_batches.MAX_RELEASES]
+    )
     group = next(iter(failure_groups(releases)), None) if like else None
     if group and not group.cause:
         # Helm deployed them, so there is no upgrade to finish.

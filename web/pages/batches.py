@@ -8,7 +8,7 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
-from recovery import batching
+from recovery import deciding_batches
 from recovery.batches.models import APPROVED, Batch
 from recovery.batches.overview import overview_of, shapes_of
 from recovery.batches.queries import find_batch, visible_batches
@@ -42,7 +42,7 @@ def batch(request: HttpRequest, pk: int) -> HttpResponse:
         "done": sum(plan.state not in OPEN for plan in overview.plans),
         "skipped": sum(plan.is_skipped for plan in overview.plans),
         "planned": overview.requested - overview.unplanned,
-        "powers": batching.decisions_on(caller, batch),
+        "powers": deciding_batches.decisions_on(caller, batch),
         "frozen": batch.state in APPROVED and current_freeze() is not None,
         "every": 2 if batch.is_open else 0,
         "posted": request.POST,
@@ -62,12 +62,12 @@ def _act(request: HttpRequest, caller: Caller, batch: Batch) -> None:
     match do:
         case "approve" | "break_glass":
             digest, alone = request.POST.get("digest", ""), do == "break_glass"
-            batching.approve_batch(
+            deciding_batches.approve_batch(
                 caller=caller, batch=batch, digest=digest, reason=text, break_glass=alone
             )
         case "reject":
-            batching.reject_batch(caller=caller, batch=batch, reason=text)
+            deciding_batches.reject_batch(caller=caller, batch=batch, reason=text)
         case "cancel":
-            batching.cancel_batch(caller=caller, batch=batch, reason=text)
+            deciding_batches.cancel_batch(caller=caller, batch=batch, reason=text)
         case _:
             raise BadInput("The form did not say what to do. Reload the page and try again.")

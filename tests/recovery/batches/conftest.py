@@ -6,10 +6,10 @@ from django.utils import timezone
 from recovery.batches import planning
 from recovery.batches.queries import plans_of
 from recovery.batches.running import advance
-from recovery.batching import propose_batch
 from recovery.models import Plan
 from recovery.plans.approvals import policy_for
 from recovery.plans.lifecycle import announce, transition
+from recovery.proposing_batches import propose_batch
 from releases.models import Release
 
 

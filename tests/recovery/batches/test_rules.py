@@ -17,8 +17,8 @@ from recovery.batches.overview import overview_of
 from recovery.batches.queries import batches_awaiting_approval, find_batch
 from recovery.batches.running import close_approved_batches
 from recovery.batches.tasks import sweep_batches
-from recovery.batching import approve_batch, cancel_batch, decisions_on, propose_batch, reject_batch
 from recovery.deciding import approve_plan, cancel_plan, powers_over, reject_plan
+from recovery.deciding_batches import approve_batch, cancel_batch, decisions_on, reject_batch
 from recovery.execution.lease import Lease
 from recovery.execution.sweeper import sweep
 from recovery.models import Plan
@@ -26,6 +26,7 @@ from recovery.planning.edits.edit import Edit
 from recovery.plans.lifecycle import transition
 from recovery.plans.queries import awaiting_approval
 from recovery.policy import freeze, set_policy, thaw
+from recovery.proposing_batches import propose_batch
 from tests.access.people import person
 
 pytestmark = pytest.mark.portable

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recovery import batching
+from recovery import proposing_batches
 from recovery.batches.models import batch_id_of
 from recovery.batches.planning import plan_some
 from recovery.batches.running import advance
@@ -89,7 +89,7 @@ def test_every_other_kind_of_plan(refloat, carry_out, app4, mirrored):
 def test_a_batch_of_all_that_fail_alike(
     refloat, reviewer, new_app, helm4, mirrored, run_plan, monkeypatch
 ):
-    monkeypatch.setattr(batching, "wake_planners", plan_some)
+    monkeypatch.setattr(proposing_batches, "wake_planners", plan_some)
     first, second = apps = [new_app(helm4) for _ in range(2)]
     for app in apps:
         CASES["immutable-configmap"](app)

@@ -1,0 +1,100 @@
+"""Proposing a batch: one request for a plan for each of many releases."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from django.db import transaction
+
+from access.caller import Caller
+from access.refusals import BadInput, NotFound, Refusal
+from access.roles import Role
+from audit.keyring import seal
+from recovery.batches.lifecycle import audit
+from recovery.batches.models import Batch, BatchDirection, Member
+from recovery.batches.tasks import wake_planners
+from recovery.planning.edits.applying import MAX_EDITS
+from recovery.planning.edits.edit import Edit
+from recovery.planning.timeouts import require_seconds
+from recovery.plans.reasons import required_text
+from releases.mirror.queries import visible_releases
+
+MAX_RELEASES = 500
+MAX_AT_ONCE = 50
+CANARY, AT_ONCE = 1, 5
+
+
+def propose_batch(
+    *,
+    caller: Caller,
+    releases: Sequence[str],
+    reason: str,
+    direction: str = BatchDirection.FINISH,
+    edits: Sequence[Edit] = (),
+    canary: int = CANARY,
+    at_once: int = AT_ONCE,
+    timeout: int | None = None,
+) -> Batch:
+    """Returns at once. Workers then plan each release, with its recommended actions."""
+    reason, refs = required_text(reason), list(dict.fromkeys(releases))
+    if not 1 <= len(refs) <= MAX_RELEASES:
+        raise BadInput(f"A batch takes 1 to {MAX_RELEASES} releases, and this has {len(refs)}.")
+    if direction not in BatchDirection.values:
+        raise BadInput(f"The direction is one of: {', '.join(BatchDirection.values)}.")
+    if not 0 <= canary <= MAX_RELEASES or not 1 <= at_once <= MAX_AT_ONCE:
+        raise BadInput(
+            f"A batch has 0 to {MAX_RELEASES} canaries, and runs 1 to {MAX_AT_ONCE} plans at once."
+        )
+    if timeout is not None:
+        require_seconds(timeout, "The timeout")
+    if len(edits) > MAX_EDITS:
+        raise BadInput(f"A plan takes at most {MAX_EDITS} edits.")
+    members = _members(caller, refs)
+    with transaction.atomic():
+        batch = Batch.objects.create(
+            direction=direction,
+            reason=reason,
+            edits=seal(json.dumps([asdict(edit) for edit in edits]).encode()),
+            edit_count=len(edits),
+            timeout=timeout,
+            canary=canary,
+            at_once=at_once,
+            requested=len(members),
+            proposer=caller.user,
+            proposer_name=caller.actor.name,
+            proposer_via=caller.actor.via,
+            proposer_address=caller.actor.address,
+        )
+        for member in members:
+            member.batch = batch
+        Member.objects.bulk_create(members)
+        detail = {"reason": reason, "summary": batch.summary, "releases": refs}
+        audit(batch, "batch.requested", actor=caller.actor, detail=detail)
+        transaction.on_commit(lambda: wake_planners(batch.pk))
+    return batch
+
+
+def _members(caller: Caller, refs: list[str]) -> list[Member]:
+    """Refuses the batch if the caller may propose for none of the releases."""
+    members = []
+    for position, ref in enumerate(refs, 1):
+        parts = ref.split("/")
+        if len(parts) != 3 or not ref.isprintable() or not all(0 < len(p) < 254 for p in parts):
+            raise BadInput(f"{ref[:80]!r} is not a release's id, which is CLUSTER/NAMESPACE/NAME.")
+        members.append(
+            Member(position=position, cluster=parts[0], namespace=parts[1], name=parts[2])
+        )
+    named = visible_releases(caller).filter(name__in={member.name for member in members})
+    visible = set(named.values_list("cluster__name", "namespace", "name"))
+    refusals = []
+    for member in members:
+        try:
+            if (member.cluster, member.namespace, member.name) not in visible:
+                raise NotFound("There is no such release, or you have no grant for its namespace.")
+            caller.require(Role.OPERATOR, member.cluster, member.namespace)
+        except Refusal as refusal:
+            member.left_out = refusal.detail
+            refusals.append(refusal)
+    if len(refusals) == len(members):
+        raise refusals[0]
+    return members
