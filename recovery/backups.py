@@ -1,6 +1,5 @@
-"""Copies of the objects that a plan patches or deletes."""
+"""Downloading a plan's backups, and letting them expire."""
 
-import json
 from datetime import timedelta
 
 from django.conf import settings
@@ -10,32 +9,14 @@ from django.utils import timezone
 from access.caller import Caller
 from access.refusals import Conflict, Forbidden, NotFound
 from access.roles import Role
-from audit.keyring import seal, unseal
+from audit.keyring import seal
 from audit.trail import SYSTEM
 from recovery.models import Backup, Plan
 from recovery.plans.authority import require, scopes_of
 from recovery.plans.lifecycle import audit
-from recovery.recipes.copies import restorable
+from recovery.stored.backups import content_of
+from releases.compare.restoring import restorable
 from releases.helm.manifest import dump_yaml
-from releases.kube.identity import Json
-
-
-def back_up(plan: Plan, live: Json) -> None:
-    metadata = live["metadata"]
-    plan.backups.update_or_create(
-        uid=metadata["uid"],
-        defaults={
-            "kind": live["kind"],
-            "namespace": metadata.get("namespace", ""),
-            "name": metadata["name"],
-            "payload": seal(json.dumps(live).encode()),
-        },
-    )
-
-
-def backed_up(plan: Plan, uid: str) -> Json | None:
-    backup = plan.backups.filter(uid=uid, expired=False).first()
-    return _content(backup) if backup else None
 
 
 def download_backup(*, caller: Caller, plan: Plan, backup_id: int) -> tuple[str, str]:
@@ -50,7 +31,7 @@ def download_backup(*, caller: Caller, plan: Plan, backup_id: int) -> tuple[str,
         raise Conflict(
             f"The backup of {backup} has expired (REFLOAT_BACKUP_RETENTION_DAYS).", code="expired"
         )
-    text = dump_yaml(restorable(_content(backup)))
+    text = dump_yaml(restorable(content_of(backup)))
     detail = {"kind": backup.kind, "namespace": backup.namespace, "name": backup.name}
     audit(plan, "backup.downloaded", actor=caller.actor, detail=detail)
     return f"plan-{plan.pk}-backup-{backup.pk}.yaml", text
@@ -71,8 +52,3 @@ def expire_backups() -> int:
                 audit(plan, "backup.expired", actor=SYSTEM, detail={"backups": dropped})
         count += dropped
     return count
-
-
-def _content(backup: Backup) -> Json:
-    content: Json = json.loads(unseal(bytes(backup.payload)))
-    return content

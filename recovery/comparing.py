@@ -5,10 +5,10 @@ from uuid import UUID
 
 from access.caller import Caller
 from access.roles import Role
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.edits.edit import Edit
 from recovery.goals.request import Location, Request
-from recovery.planning.edits.edit import Edit
 from recovery.planning.gathering import gather_inputs, locate
-from recovery.planning.offers import ReleaseComparison
 from releases.models import Candidate, Release
 
 

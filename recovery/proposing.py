@@ -12,16 +12,15 @@ from django.utils import timezone
 from access.caller import Caller
 from access.refusals import Conflict
 from access.roles import Role
+from recovery.choices.choices import Choices
+from recovery.choices.edits.edit import Edit
 from recovery.goals.request import Request
 from recovery.models import Plan, Scope, State, Step, StepState
-from recovery.planning.choices import Choices
+from recovery.planning.confirming import require_confirmed
 from recovery.planning.draft import Draft, draft_plan
-from recovery.planning.edits.edit import Edit
 from recovery.planning.gathering import gather_inputs, locate_now
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.manifests import step_manifests
-from recovery.planning.offers import Action
-from recovery.planning.outcome.confirming import require_confirmed
 from recovery.planning.repeating import (
     changed_actions,
     repeated_choices,
@@ -30,12 +29,13 @@ from recovery.planning.repeating import (
     require_not_overtaken,
     stored_request,
 )
-from recovery.planning.script import Script
 from recovery.plans.authority import require
 from recovery.plans.lifecycle import audit
 from recovery.plans.notices import announce
 from recovery.plans.reasons import required_text
 from recovery.policy import policy_for
+from recovery.steps.actions import Action
+from recovery.stored.script import Script
 from releases.compare.result import Change, Resource, Subject
 from releases.kube.fields import path_text
 from releases.kube.identity import Json

@@ -13,8 +13,8 @@ from audit.keyring import seal
 from recovery.batches.lifecycle import audit
 from recovery.batches.models import Batch, BatchDirection, Member
 from recovery.batches.tasks import wake_planners
-from recovery.planning.edits.applying import MAX_EDITS
-from recovery.planning.edits.edit import Edit
+from recovery.choices.edits.applying import MAX_EDITS
+from recovery.choices.edits.edit import Edit
 from recovery.planning.timeouts import require_seconds
 from recovery.plans.reasons import required_text
 from releases.mirror.queries import visible_releases

@@ -5,6 +5,7 @@ import logging
 from celery import shared_task
 
 from recovery.batches.models import Member
+from recovery.batches.queries import is_in_failed_batch
 from recovery.batches.running import advance
 from recovery.execution.executor import execute
 
@@ -13,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 @shared_task(name="recovery.execute_plan", ignore_result=True)
 def execute_plan(plan_id: int) -> None:
-    execute(plan_id)
+    execute(plan_id, held_back=is_in_failed_batch)
     for batch_id in Member.objects.filter(plan=plan_id).values_list("batch", flat=True):
         advance_batch(batch_id)
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from django.contrib.auth.models import User
 
 from access.caller import Caller
+from recovery.choices.edits.edit import Edit
 from recovery.deciding import approve_plan
 from recovery.execution.executor import execute
-from recovery.planning.edits.edit import Edit
 from recovery.proposing import propose_plan
 from refloat.sandbox.demo import DRY_RUN_FILE, TO_DEPLOY, TO_UNDO
 from releases.candidates import submit_candidate

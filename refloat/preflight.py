@@ -10,8 +10,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from recovery.planning.outcome.result import Outcome
 from recovery.planning.preflight import upgrade_warning, whole_upgrade_warnings
+from recovery.predict.result import Outcome
 from refloat.logs import printable
 from releases.compare.comparer import Comparer
 from releases.compare.record_size import size_blocker

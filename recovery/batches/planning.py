@@ -19,8 +19,8 @@ from recovery.batches.lifecycle import lock, set_state, stop
 from recovery.batches.models import UNPLANNED, Batch, BatchDirection, BatchState, Member
 from recovery.batches.queries import plans_of
 from recovery.batches.shapes import sort_into_shapes
+from recovery.choices.edits.edit import Edit
 from recovery.models import Plan
-from recovery.planning.edits.edit import Edit
 from recovery.proposing import propose_plan
 from releases.kube.client import KubeError
 from releases.masking.hiding import redact

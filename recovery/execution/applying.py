@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from recovery.execution.errors import Interrupted, StepFailed
-from recovery.execution.preconditions import gone, who_changed
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
-from recovery.recipes import kinds
+from recovery.steps import kinds
+from recovery.steps.approved import gone, who_changed
 from recovery.steps.base import ObjectStep
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Change, Resource, Verdict

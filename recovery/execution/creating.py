@@ -5,11 +5,11 @@ from dataclasses import replace
 from django.utils import timezone
 
 from recovery.execution.errors import Interrupted, StepFailed, is_transient
-from recovery.execution.preconditions import created_by
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
-from recovery.recipes import kinds
-from recovery.recipes.copies import restorable
+from recovery.steps import kinds
+from recovery.steps.approved import created_by
 from recovery.steps.base import ObjectStep
+from releases.compare.restoring import restorable
 from releases.kube.client import APPLY, MERGE_PATCH, KubeError, Reply, Write
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Json

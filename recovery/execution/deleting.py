@@ -4,17 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from recovery.execution.errors import StepFailed
-from recovery.execution.preconditions import FOLLOWING_MANAGERS, ApprovedState
+from recovery.execution.preconditions import require_approved
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
+from recovery.steps.approved import FOLLOWING_MANAGERS, ApprovedState
 from recovery.steps.base import ObjectStep
+from releases.compare.writes import deletion
 from releases.kube.client import KubeError, Write
 from releases.kube.identity import Json
 from releases.kube.managed import entries_of
-
-
-def deletion(path: str, propagation: str = "Background", **preconditions: str) -> Write:
-    options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation}
-    return Write("DELETE", path, {**options, "preconditions": preconditions})
 
 
 def back_up_and_delete(
@@ -36,7 +33,7 @@ def back_up_and_delete(
         if live is None or before.is_being_deleted(live):
             return False
         run.note(must_finish=False)
-        check(before.require(step.identity, live))
+        check(require_approved(before, step.identity, live))
         run.back_up(live)
         run.stop_if_due()
         # The reply may be lost, so the intent comes first.

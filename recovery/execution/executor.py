@@ -19,6 +19,7 @@ from recovery.execution.errors import (
     StepFailed,
     is_transient,
 )
+from recovery.execution.handlers.table import carry_out, check_unchanged
 from recovery.execution.lease import Lease
 from recovery.execution.observing import observed_outcome
 from recovery.execution.records import PlanRecord
@@ -26,10 +27,10 @@ from recovery.execution.run import Run
 from recovery.execution.slots import Slot
 from recovery.execution.verifying import verify
 from recovery.models import Plan, State, Step, StepState
-from recovery.planning.script import Script, UnreadableScript
 from recovery.plans.lifecycle import go_stale, transition
 from recovery.steps.base import StepSpec
 from recovery.steps.open_record import OpenRecord
+from recovery.stored.script import Script, UnreadableScript
 from releases.kube.client import KubeError
 from releases.models import Cluster
 
@@ -41,7 +42,7 @@ T = TypeVar("T")
 START_PATIENCE_SECONDS = 60
 
 
-def execute(plan_id: int) -> None:
+def execute(plan_id: int, held_back: Callable[[Plan], bool] = lambda plan: False) -> None:
     """Does nothing unless the plan is there to be claimed, so a repeated wake-up is harmless.
 
     If the database or the key fails, this raises; the lease runs out and the plan is resumed.
@@ -50,7 +51,7 @@ def execute(plan_id: int) -> None:
     try:
         # While it waits its turn, the sweeper sees that the wake-up was not lost.
         slot.take(lambda: Plan.objects.filter(pk=plan_id).update(woken_at=timezone.now()))
-        if plan := lease.claim():
+        if plan := lease.claim(held_back):
             with lease.kept_alive():
                 _execute(plan, lease, slot)
     except LeaseLost:
@@ -124,7 +125,7 @@ def _take_step(run: Run, row: Step, step: StepSpec) -> None:
         row.state, row.started_at = StepState.RUNNING, timezone.now()
         with run.lease.fenced():
             row.save(update_fields=["state", "started_at"])
-    result = _retrying(run, lambda: step.run(run), seconds, in_step=True)
+    result = _retrying(run, lambda: carry_out(run, step), seconds, in_step=True)
     with run.lease.fenced():
         close_step(run.plan, row, StepState.SUCCEEDED, result)
 
@@ -138,7 +139,7 @@ def _check_before(run: Run, step: StepSpec) -> None:
     written = {each.identity for each in run.script.steps[: run.row.position - 1] if each.writes}
     for later in run.script.steps[run.row.position - 1 :]:
         if later.writes and later.identity not in written:
-            later.check_unchanged(run)
+            check_unchanged(run, later)
             written.add(later.identity)
     run.has_waited = False
 

@@ -1,32 +1,14 @@
 """Passing running pods from a deleted workload to its successor."""
 
-from collections.abc import Mapping
-from enum import StrEnum
-
 from recovery.execution.errors import StepFailed
 from recovery.execution.run import Run
 from recovery.recipes.labels import pod_labels, selects
+from recovery.steps.handover import ORPHANED_FROM, Handover, Labels
 from releases.diagnosis.workloads import pods_of
 from releases.kube.builtin import CONTROLLER_REVISIONS, PODS, REPLICA_SETS
-from releases.kube.client import MERGE_PATCH, KubeClient, Write
+from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
-
-# A label on a ReplicaSet that lost its Deployment, so that a later plan can finish what one began.
-ORPHANED_FROM = "refloat/orphaned-from"
-
-# None removes a label.
-Labels = Mapping[str, str | None]
-
-
-class Handover(StrEnum):
-    """What is done to a deleted workload's dependants before its replacement is created."""
-
-    NONE = "none"
-    LABEL_REPLICA_SETS = "label_replica_sets"
-    KEEP_REPLICA_SETS = "keep_replica_sets"
-    STOP_REPLICA_SETS = "stop_replica_sets"
-    LABEL_PODS = "label_pods"
 
 
 def prepare(run: Run, mode: Handover, old: Json, new: Json, labels: Labels) -> None:
@@ -56,11 +38,6 @@ def undo(run: Run, mode: Handover, old: Json, new: Json, labels: Labels) -> None
     elif before:
         for each in _orphans(run, REPLICA_SETS, old, new):
             relabel(run, REPLICA_SETS, each, before)
-
-
-def orphaned_from(client: KubeClient, deployment: Identity) -> list[Json]:
-    path = REPLICA_SETS.collection(deployment.namespace)
-    return list(client.items(path, labelSelector=f"{ORPHANED_FROM}={deployment.key}"))
 
 
 def relabel(

@@ -3,7 +3,7 @@
 import logging
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
@@ -13,7 +13,6 @@ from django.db.models import Exists, Q
 from django.utils import timezone
 
 from audit.trail import SYSTEM
-from recovery.batches.queries import is_in_failed_batch
 from recovery.execution.errors import LeaseLost
 from recovery.models import Freeze, Plan, State
 from recovery.plans.approvals import apply_policy
@@ -31,13 +30,14 @@ class Lease:
     def is_mine(self) -> Q:
         return Q(pk=self._plan_id, state=State.RUNNING, lease_holder=self._holder)
 
-    def claim(self) -> Plan | None:
-        """A queued plan, or a running one whose worker has gone. None if there is neither."""
+    def claim(self, held_back: Callable[[Plan], bool] = lambda plan: False) -> Plan | None:
+        """A queued plan, or a running one whose worker has gone. None if there is neither.
+        `held_back` is asked under the plan's lock: a batch that has failed starts no more."""
         plan = Plan.objects.filter(pk=self._plan_id).first()
         if plan is None:
             return None
         if plan.state == State.QUEUED:
-            return plan if self._start(plan) else None
+            return plan if self._start(plan, held_back) else None
         expired = Plan.objects.filter(
             pk=plan.pk, state=State.RUNNING, lease_until__lte=timezone.now()
         )
@@ -76,10 +76,10 @@ class Lease:
             done.set()
             thread.join()
 
-    def _start(self, plan: Plan) -> bool:
+    def _start(self, plan: Plan, held_back: Callable[[Plan], bool]) -> bool:
         with transaction.atomic():
             lock(plan)
-            if is_in_failed_batch(plan):
+            if held_back(plan):
                 return False
             if plan.state == State.QUEUED:
                 apply_policy(plan)

@@ -5,13 +5,14 @@ import time
 from dataclasses import replace
 
 from recovery.execution.run import Run
-from recovery.planning.offers import Action, Direction
-from recovery.planning.outcome.chosen import UNINSTALLED
-from recovery.planning.outcome.facts import NOT_READ
-from recovery.planning.outcome.observing import condition_after, condition_now, differences_in
-from recovery.planning.outcome.restarts import recent_crash, running_pods
-from recovery.planning.outcome.rollouts import ROLLING
-from recovery.recipes import kinds
+from recovery.goals.registry import kind_of_plan
+from recovery.planning.chosen import UNINSTALLED
+from recovery.predict.facts import NOT_READ
+from recovery.predict.observing import condition_after, condition_now, differences_in
+from recovery.predict.restarts import recent_crash, running_pods
+from recovery.predict.rollouts import ROLLING
+from recovery.steps import kinds
+from recovery.steps.actions import Action
 from releases.compare.comparer import Comparer
 from releases.compare.result import Comparison
 from releases.compare.target import Origin
@@ -29,7 +30,7 @@ _WORST_FIRST = list(Condition)
 def observed_outcome(run: Run) -> Json:
     """The plan's `outcome` with what is observed now. It never fails the plan."""
     plan = run.plan
-    if plan.direction == Direction.UNINSTALL and not plan.error:
+    if kind_of_plan(plan).removes_release and not plan.error:
         return _with_observed(plan.outcome, UNINSTALLED, [])
     try:
         return _with_observed(plan.outcome, *_observe(run))
@@ -53,7 +54,7 @@ def _observe(run: Run) -> tuple[LiveState, list[str]]:
     scopes = {run.script.subject.namespace, *plan.scopes.values_list("namespace", flat=True)}
     comparer = Comparer(run.client, run.script.subject, may_see=lambda it: it.namespace in scopes)
     comparison = comparer.compare()
-    if plan.error or plan.direction == Direction.ADOPT:
+    if plan.error or not kind_of_plan(plan).writes_revision:
         return condition_now(run.client, comparison), []
     abandoned = [key for key, it in plan.choices["actions"].items() if it == Action.ABANDON]
     predicted = _WORST_FIRST.index(Condition(plan.outcome.get("condition", Condition.DOWN)))

@@ -1,7 +1,7 @@
 """Deleting a StatefulSet's pods where its own controller will not."""
 
-from recovery.execution.deleting import deletion
 from recovery.execution.run import Run
+from releases.compare.writes import deletion
 from releases.diagnosis.pods import symptom_of
 from releases.diagnosis.workloads import pods_of
 from releases.kube.builtin import PODS

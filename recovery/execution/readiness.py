@@ -3,7 +3,7 @@ early: an image pull or a crash loop often passes by itself."""
 
 from recovery.execution.errors import StepFailed, TimedOut
 from recovery.execution.run import Run
-from recovery.recipes import kinds
+from recovery.steps import kinds
 from recovery.steps.base import ObjectStep
 from releases.diagnosis.workloads import why_not_ready
 from releases.kube.builtin import EVENTS

@@ -4,26 +4,24 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, TypedDict, Unpack, cast
+from typing import TypedDict, Unpack, cast
 
 from django.utils import timezone
 
-from recovery.backups import back_up, backed_up
 from recovery.execution.errors import Cancelled, StepFailed, TimedOut
 from recovery.execution.lease import Lease
 from recovery.execution.records import PlanRecord
 from recovery.execution.slots import Slot, release_connection
 from recovery.execution.writer import send
 from recovery.models import Plan, Step
+from recovery.stored.backups import back_up, backed_up
+from recovery.stored.script import Script
 from releases.compare.comparer import Comparer
 from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, Reply, Write
 from releases.kube.identity import Identity, Json
 from releases.masking.hiding import redact_with
 from releases.models import Cluster
-
-if TYPE_CHECKING:
-    from recovery.planning.script import Script
 
 MAX_MESSAGE = 2000
 # For a write whose object keeps changing under it, or whose address is about to be freed.
@@ -80,7 +78,7 @@ class Run:
     row: Step
 
     def __init__(
-        self, plan: Plan, script: "Script", cluster: Cluster, lease: Lease, slot: Slot
+        self, plan: Plan, script: Script, cluster: Cluster, lease: Lease, slot: Slot
     ) -> None:
         self.plan, self.script, self.cluster = plan, script, cluster
         self.lease, self.slot = lease, slot

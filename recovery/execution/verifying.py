@@ -3,12 +3,13 @@
 from access.caller import Caller
 from access.refusals import Refusal
 from recovery.execution.errors import Interrupted, Stale
+from recovery.execution.preconditions import require_unchanged
 from recovery.execution.run import Run
 from recovery.models import Plan
+from recovery.planning.confirming import new_dangers
 from recovery.planning.draft import draft_plan
 from recovery.planning.gathering import gather_inputs, locate_now
 from recovery.planning.inputs import PlanInputs
-from recovery.planning.outcome.confirming import new_dangers
 from recovery.planning.premises import premises_of
 from recovery.planning.repeating import choices_of, request_of
 from recovery.plans.authority import lapsed_grants
@@ -31,7 +32,7 @@ def verify(run: Run) -> None:
     for step in run.script.steps:
         if isinstance(step, Patch) and step.scales_to is not None:
             try:
-                step.check_unchanged(run)
+                require_unchanged(run, step)
             except Interrupted as scaled:
                 raise Stale(str(scaled)) from None
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from access.refusals import BadInput
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.choices import Choices
 from recovery.goals.goal import Goal, Hooks
 from recovery.goals.request import Location, Request
-from recovery.planning.choices import Choices
-from recovery.planning.offers import Direction, ReleaseComparison
 from recovery.recipes.recipe import Topic
+from recovery.steps.actions import Direction
 from releases.candidates import candidate_subject, find_candidate
 from releases.compare.record_size import size_blocker
 from releases.compare.result import Subject

@@ -1,7 +1,7 @@
 """Finish an install or an upgrade that failed, without running again the hooks that succeeded."""
 
 from recovery.goals.revision import RevisionGoal
-from recovery.planning.offers import Direction
+from recovery.steps.actions import Direction
 
 
 class Finish(RevisionGoal):

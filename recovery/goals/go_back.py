@@ -1,7 +1,7 @@
 """Go back to a revision that worked, as `helm rollback` would."""
 
 from recovery.goals.revision import RevisionGoal
-from recovery.planning.offers import Direction
+from recovery.steps.actions import Direction
 
 
 class GoBack(RevisionGoal):

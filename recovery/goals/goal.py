@@ -8,21 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from recovery.choices.available import Offer, ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.choices.edits.edit import AppliedEdit
+from recovery.goals.recorded import recorded_manifest
 from recovery.goals.request import Location, Request
-from recovery.planning.choices import Choices
-from recovery.planning.edits.edit import AppliedEdit
-from recovery.planning.inputs import PlanInputs
-from recovery.planning.offering import offer_for
-from recovery.planning.offers import Direction, Offer, ReleaseComparison
-from recovery.planning.outcome.chosen import end_state
-from recovery.planning.outcome.room import pruned_first
-from recovery.planning.recorded import recorded_manifest
-from recovery.planning.sequence import resource_steps
-from recovery.recipes.context import RecipeContext
-from recovery.recipes.recipe import Recipe, Topic
-from recovery.steps.base import StepSpec
-from recovery.steps.close_record import CloseRecord
+from recovery.recipes.recipe import Topic
+from recovery.steps.actions import Direction
 from releases.compare.result import Comparison, Resource, Subject
+from releases.kube.identity import Identity, Json
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,12 @@ class Goal(ABC):
     takes: ClassVar[frozenset[str]] = frozenset()
     # Whether it can do without an installed release.
     may_install: ClassVar[bool] = False
+    # Without a revision it only hands objects to Helm, and changes nothing that runs.
+    writes_revision: ClassVar[bool] = True
+    removes_release: ClassVar[bool] = False
+    # Where the release's condition is no measure of it: what it will do, and what it did.
+    prediction: ClassVar[str] = ""
+    result: ClassVar[str] = ""
 
     subject: Subject
     hooks: Hooks = Hooks()
@@ -76,21 +76,21 @@ class Goal(ABC):
     def relevant(self, comparison: Comparison) -> Comparison:
         return comparison
 
-    def offer(self, context: RecipeContext, resource: Resource, recipe: Recipe | None) -> Offer:
-        return offer_for(context, resource, recipe)
+    def removes(self, resource: Resource) -> bool:
+        """Whether deleting this `extra` resource is the point of the plan."""
+        return self.removes_release
+
+    def narrowed(self, resource: Resource, offer: Offer) -> Offer:
+        """The usual offer, less what does not suit this kind of plan."""
+        return offer
+
+    def earlier_managers(self, identity: Identity) -> list[Json]:
+        """The `managedFields` that an object gets back once it is written."""
+        return []
 
     def manifest(self, comparison: Comparison, choices: Choices) -> str:
         """The new revision's."""
         return recorded_manifest(comparison, choices)
-
-    def resource_steps(self, inputs: PlanInputs, choices: Choices) -> list[StepSpec]:
-        """Those between the hooks."""
-        recipes = inputs.chosen_recipes(choices)
-        comparison, first = inputs.compared.comparison, pruned_first(end_state(inputs, choices))
-        return resource_steps(comparison, choices, recipes, inputs.with_orphans, first)
-
-    def last_step(self, inputs: PlanInputs) -> StepSpec:
-        return CloseRecord(revision=inputs.next_revision)
 
     def notes(self, compared: ReleaseComparison, choices: Choices) -> Iterator[tuple[Topic, str]]:
         """What the approver is told on top of the usual impact."""

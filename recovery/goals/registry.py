@@ -10,6 +10,7 @@ from recovery.goals.request import Location, Request
 from recovery.goals.revision import operation_of, requested_revision
 from recovery.goals.undo import Undo
 from recovery.goals.uninstall import Uninstall
+from recovery.models import Plan
 
 # Those that a request names as its `goal`.
 GOALS: dict[str, type[Goal]] = {each.name: each for each in (Deploy, Undo, Uninstall)}
@@ -39,3 +40,10 @@ def goal_for(request: Request, location: Location) -> Goal:
         operation = operation_of(location, requested_revision(request, location)[1])
         kind = Finish if operation in ("install", "upgrade") else GoBack
     return kind.resolve(request, location)
+
+
+def kind_of_plan(plan: Plan) -> type[Goal]:
+    """Of a stored plan. Its direction tells, unless it names its goal."""
+    named = GOALS.get(plan.choices.get("goal", ""))
+    kinds = (Finish, GoBack, Adopt, Uninstall)
+    return named or next((it for it in kinds if it.direction == plan.direction), Finish)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from access.caller import Caller
+from recovery.choices.edits.edit import Edit
 from recovery.models import Plan
-from recovery.planning.edits.edit import Edit
 from releases.helm.history import RECOVERY_PREFIX
 from releases.models import Cluster, Release, Revision
 
@@ -39,6 +39,8 @@ class Location:
     name: str
     # None if it has no record.
     release: Release | None
+    # The plan that the request undoes, which the caller may see.
+    undone: Plan | None = None
 
     def newest(self) -> Revision | None:
         return self.release.history().filter(deleted_at=None).last() if self.release else None

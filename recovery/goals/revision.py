@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Self
 
 from access.refusals import NotFound
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.choices.edits.applying import apply_edits
 from recovery.goals.goal import Goal, Hooks
 from recovery.goals.request import Location, Request
-from recovery.planning.choices import Choices
-from recovery.planning.edits.applying import apply_edits
-from recovery.planning.offers import ReleaseComparison
 from recovery.recipes.recipe import Topic
 from releases.compare.result import Subject
 from releases.helm.history import is_recovery, is_rollback

@@ -9,25 +9,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from access.refusals import BadInput, Conflict
+from recovery.choices.available import Offer, ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.choices.edits.applying import identity_of
 from recovery.goals.goal import Goal
-from recovery.goals.removing import offer_removal
+from recovery.goals.past_changes import PastChanges, past_changes
 from recovery.goals.request import Location, Request, is_written_by
 from recovery.models import Plan, State
-from recovery.planning.choices import Choices
-from recovery.planning.edits.applying import identity_of
-from recovery.planning.inputs import PlanInputs
-from recovery.planning.offers import Action, Direction, Offer, ReleaseComparison
-from recovery.planning.past_changes import PastChanges, past_changes
-from recovery.plans.queries import find_plan
-from recovery.recipes import kinds
-from recovery.recipes.context import RecipeContext
-from recovery.recipes.copies import restorable
-from recovery.recipes.recipe import Recipe, Topic
-from recovery.steps.base import StepSpec
-from recovery.steps.restore_ownership import RestoreOwnership
+from recovery.recipes.recipe import Topic
+from recovery.steps import kinds
+from recovery.steps.actions import Action, Direction
 from releases.base import base_of
 from releases.compare.inventory import current_record
 from releases.compare.objects import essence
+from releases.compare.restoring import restorable
 from releases.compare.result import Comparison, Resource, Subject, Verdict
 from releases.compare.target import Origin, Target
 from releases.compare.versions import converted
@@ -39,7 +34,6 @@ from releases.kube.managed import entries_of
 from releases.models import Revision
 
 _ROLLOUT_NUMBER = ("metadata", "annotations", "deployment.kubernetes.io/revision")
-_WRITING = (Action.PATCH, Action.RECREATE, Action.CREATE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +51,8 @@ class Undo(Goal):
 
     @classmethod
     def resolve(cls, request: Request, location: Location) -> Self:
-        plan = find_plan(location.caller, request.undo or 0)
+        plan = location.undone
+        assert plan is not None
         if plan.ref != request.ref:
             raise BadInput(f"Plan {plan.pk} is for {plan.ref}.")
         if refusal := why_no_undo(plan, location):
@@ -104,10 +99,10 @@ class Undo(Goal):
         ]
         return replace(comparison, resources=tuple(resources))
 
-    def offer(self, context: RecipeContext, resource: Resource, recipe: Recipe | None) -> Offer:
-        if resource.identity in self.past.created and resource.verdict == Verdict.EXTRA:
-            return offer_removal(context, resource)
-        offer = super().offer(context, resource, recipe)
+    def removes(self, resource: Resource) -> bool:
+        return resource.identity in self.past.created
+
+    def narrowed(self, resource: Resource, offer: Offer) -> Offer:
         if Action.ABANDON not in offer.actions:
             return offer
         if resource.identity not in self.past.backups:
@@ -136,18 +131,9 @@ class Undo(Goal):
             return resource.origin if is_ours else None
         return self.rendered.get(resource.identity)
 
-    def resource_steps(self, inputs: PlanInputs, choices: Choices) -> list[StepSpec]:
-        steps = super().resource_steps(inputs, choices)
-        comparison, written = inputs.compared.comparison, {it.identity for it in steps if it.writes}
-        for resource in comparison.resources if comparison.style.server_side else ():
-            backup = self.past.backups.get(resource.identity)
-            if backup and resource.identity in written and choices.action(resource) in _WRITING:
-                entries = [each for each in entries_of(backup) if not each.get("subresource")]
-                steps += [RestoreOwnership.on(resource, entries=entries)] if entries else []
-        # Before the waits, one of which may fail.
-        last_write = max((at for at, it in enumerate(steps) if _changes_values(it)), default=-1)
-        after = sorted(steps[last_write + 1 :], key=lambda it: not isinstance(it, RestoreOwnership))
-        return [*steps[: last_write + 1], *after]
+    def earlier_managers(self, identity: Identity) -> list[Json]:
+        backup = self.past.backups.get(identity)
+        return [it for it in entries_of(backup) if not it.get("subresource")] if backup else []
 
     def notes(self, compared: ReleaseComparison, choices: Choices) -> Iterator[tuple[Topic, str]]:
         lasting = list(self.past.lasting)
@@ -208,7 +194,3 @@ def _distance(rendered: Json, backup: Json) -> tuple[int, int]:
     body = essence(rendered)
     same = [value_at(body, path) == value_at(backup, path) for path in leaves(body)]
     return same.count(False), -same.count(True)
-
-
-def _changes_values(step: StepSpec) -> bool:
-    return step.operation in ("patch", "create", "recreate")

@@ -8,29 +8,26 @@ from collections.abc import Iterator
 from typing import Self
 
 from access.refusals import NotFound
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.choices import Choices
 from recovery.goals.goal import Goal, Hooks
-from recovery.goals.removing import offer_removal
 from recovery.goals.request import Location, Request
-from recovery.planning.choices import Choices
-from recovery.planning.inputs import PlanInputs
-from recovery.planning.offers import Action, Direction, Offer, ReleaseComparison
-from recovery.recipes import kinds
-from recovery.recipes.context import RecipeContext
 from recovery.recipes.custom import deletion_risk
-from recovery.recipes.recipe import Recipe, Topic
-from recovery.steps.base import StepSpec
-from recovery.steps.delete_records import DeleteRecords
-from recovery.steps.prune import Prune
+from recovery.recipes.recipe import Topic
+from recovery.steps import kinds
+from recovery.steps.actions import Action, Direction
 from releases.base import base_of
-from releases.compare.result import Comparison, Resource, Subject, Verdict
+from releases.compare.result import Comparison, Subject
 from releases.compare.target import Origin, Target
-from releases.helm.order import install_rank
 from releases.observe import record_of
 
 
 class Uninstall(Goal):
     name = "uninstall"
     direction = Direction.UNINSTALL
+    removes_release = True
+    prediction = "The release will be uninstalled, and will stop serving."
+    result = "The release is uninstalled."
 
     @classmethod
     def resolve(cls, request: Request, location: Location) -> Self:
@@ -57,27 +54,9 @@ class Uninstall(Goal):
     def confirmation(self) -> str:
         return f"Uninstalling stops {self.subject.name} and deletes its history."
 
-    def offer(self, context: RecipeContext, resource: Resource, recipe: Recipe | None) -> Offer:
-        if resource.verdict == Verdict.EXTRA:
-            return offer_removal(context, resource)
-        return super().offer(context, resource, recipe)
-
     def manifest(self, comparison: Comparison, choices: Choices) -> str:
         """If the plan fails, its revision still names all that may be left."""
         return comparison.target.record.manifest if comparison.target.record else ""
-
-    def resource_steps(self, inputs: PlanInputs, choices: Choices) -> list[StepSpec]:
-        resources = inputs.compared.comparison.resources
-        in_install_order = sorted(resources, key=lambda each: install_rank(each.identity.kind))
-        return [
-            # A finalizer's controller may be part of the release, and must outlive it.
-            Prune.on(each, makes_room=bool(each.live["metadata"].get("finalizers")))
-            for each in reversed(in_install_order)
-            if each.live and choices.action(each) == Action.PRUNE
-        ]
-
-    def last_step(self, inputs: PlanInputs) -> StepSpec:
-        return DeleteRecords(revision=inputs.next_revision)
 
     def notes(self, compared: ReleaseComparison, choices: Choices) -> Iterator[tuple[Topic, str]]:
         yield Topic.WARNINGS, f"{self.confirmation} `helm rollback` cannot bring it back."

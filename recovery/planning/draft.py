@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from access.refusals import BadInput, Conflict
-from recovery.planning.choices import Choices, choose
+from recovery.choices.available import CONTROLLER, ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.planning.choosing import choose
+from recovery.planning.chosen import end_state, outcome_of
+from recovery.planning.goal_steps import last_step, steps_between_hooks
 from recovery.planning.hook_steps import event_steps, leftover_steps, require_runnable
 from recovery.planning.impact import BLOCKING, Forecast
 from recovery.planning.inputs import PlanInputs, StoredRevision
-from recovery.planning.offers import CONTROLLER, Action, Direction, ReleaseComparison
-from recovery.planning.outcome.chosen import end_state, outcome_of
-from recovery.planning.outcome.notes import finding_notes, pod_notes
-from recovery.planning.outcome.result import Outcome
+from recovery.planning.outcome_notes import finding_notes, pod_notes
 from recovery.planning.premises import digest_of, premises_of
 from recovery.planning.timeouts import default_timeout, require_seconds
-from recovery.recipes import kinds
+from recovery.predict.result import Outcome
+from recovery.steps import kinds
+from recovery.steps.actions import Action, Direction
 from recovery.steps.base import StepSpec
 from recovery.steps.open_record import OpenRecord
 from recovery.steps.retire_replica_sets import RetireReplicaSets
@@ -77,19 +80,19 @@ def draft_plan(
     _require_controller_stopped(compared, choices)
     require_runnable(inputs.schedule, choices.skip_hooks)
     goal = inputs.goal
-    steps = goal.resource_steps(inputs, choices)
-    if compared.direction != Direction.ADOPT:
+    steps = steps_between_hooks(inputs, choices)
+    if goal.writes_revision:
         steps = [
             _opening(inputs, choices),
             *leftover_steps(inputs.schedule, choices.skip_hooks),
             *event_steps(inputs.schedule.pre, choices.skip_hooks),
             *steps,
             *event_steps(inputs.schedule.post, choices.skip_hooks),
-            goal.last_step(inputs),
+            last_step(inputs),
         ]
     forecast = Forecast(compared, choices, inputs.chosen_recipes(choices), steps)
     state, refused_again = end_state(inputs, choices), forecast.refused_again()
-    outcome = outcome_of(state, compared.direction, refused_again)
+    outcome = outcome_of(state, goal, refused_again)
     retired = [step.identity for step in steps if isinstance(step, RetireReplicaSets)]
     impact = forecast.impact([*finding_notes(outcome.findings), *pod_notes(state, retired)])
     for topic, text in reversed(list(goal.notes(compared, choices))):

@@ -1,5 +1,6 @@
 """Reads all that planning needs, from the mirror and from the cluster, in one pass."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
@@ -8,6 +9,7 @@ from django.utils import timezone
 from access.caller import Caller
 from access.refusals import BadInput
 from access.roles import Role
+from recovery.choices.available import ReleaseComparison
 from recovery.goals.goal import Goal
 from recovery.goals.registry import check_fields, goal_for
 from recovery.goals.request import Location, Request
@@ -15,9 +17,10 @@ from recovery.models import ACTIVE
 from recovery.planning.hook_steps import hook_offers
 from recovery.planning.hooks import Schedule, schedule
 from recovery.planning.inputs import ClusterId, PlanInputs, StoredRevision
-from recovery.planning.offers import Direction, ReleaseComparison
-from recovery.planning.outcome.facts import ClusterFacts
-from recovery.planning.outcome.reading import read_facts
+from recovery.planning.offers import offer_for
+from recovery.plans.queries import find_plan
+from recovery.predict.facts import ClusterFacts
+from recovery.predict.reading import read_facts
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.deployment import with_orphans
 from recovery.recipes.registry import recipe_for
@@ -59,7 +62,8 @@ def locate_now(caller: Caller, request: Request) -> Location:
 def gather_inputs(request: Request, location: Location, *, predicts: bool = True) -> PlanInputs:
     """Without `predicts`, it leaves out what only the plan's steps and outcome need."""
     caller, cluster, release = location.caller, location.cluster, location.release
-    goal = goal_for(request, location)
+    undone = None if request.undo is None else find_plan(caller, request.undo)
+    goal = goal_for(request, replace(location, undone=undone))
     comparer = comparer_for(caller=caller, cluster=cluster, subject=goal.subject)
     comparison = goal.relevant(comparer.compare())
     context = RecipeContext(
@@ -67,12 +71,11 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         comparison,
         may_see=lambda identity: caller.may(Role.VIEWER, cluster.name, identity.namespace),
     )
-    writes_revision = goal.direction != Direction.ADOPT
-    changed = comparison.resources if writes_revision else ()
+    changed = comparison.resources if goal.writes_revision else ()
     recipes = {it.key: recipe_for(context, it) for it in changed if it.verdict == Verdict.IMMUTABLE}
     hooks, due = Schedule(), goal.hooks
     obstacles = [*_state_obstacles(location, goal), *goal.obstacles]
-    if writes_revision:
+    if goal.writes_revision:
         hooks = schedule(context, due.operation, resuming=due.resuming, retries=due.retries)
         obstacles += _record_obstacles(context, location)
     installed = release if release and release.health != Health.UNINSTALLED else None
@@ -82,12 +85,13 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         target=number,
         direction=goal.direction,
         offers={
-            it.key: goal.offer(context, it, recipes.get(it.key)) for it in comparison.resources
+            it.key: offer_for(goal, context, it, recipes.get(it.key)) for it in comparison.resources
         },
         hooks=hook_offers(hooks),
         controller=observe_controller(installed) if installed else None,
         obstacles=tuple(obstacles),
         goal=goal.name,
+        writes_revision=goal.writes_revision,
         confirmation=goal.confirmation,
         edits=goal.edits,
     )

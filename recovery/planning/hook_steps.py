@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from access.refusals import BadInput
-from recovery.execution.preconditions import ApprovedState
+from recovery.choices.available import HookOffer
 from recovery.planning.hooks import BEFORE_CREATION, ON_SUCCESS, HookObject, Schedule
-from recovery.planning.offers import HookOffer
+from recovery.steps.approved import ApprovedState
 from recovery.steps.await_hook import AwaitHook
 from recovery.steps.base import StepSpec
 from recovery.steps.clean_up_hook import CleanUpHook

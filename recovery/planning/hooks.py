@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from recovery.recipes import kinds
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
+from recovery.steps import kinds
 from releases.compare.result import Comparison, Verdict
 from releases.diagnosis.generated import SUFFIX_LENGTH, generated_name, name_prefix
 from releases.diagnosis.workloads import has_completed, why_not_ready

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from recovery.execution.preconditions import is_autoscaled
-from recovery.planning.choices import Choices
-from recovery.planning.offers import Action, Direction, ReleaseComparison
-from recovery.planning.outcome.rollouts import ROLLING
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.choices import Choices
 from recovery.planning.sequence import is_confirmed_failing
-from recovery.recipes import kinds
+from recovery.predict.rollouts import ROLLING
 from recovery.recipes.recipe import Recipe, Topic
 from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
+from recovery.steps import kinds
+from recovery.steps.actions import Action
+from recovery.steps.approved import is_autoscaled
 from recovery.steps.base import StepSpec
 from recovery.steps.run_hook import RunHook
 from recovery.steps.skip_hook import SkipHook
@@ -43,7 +44,7 @@ class Forecast:
 
     def still_differs(self) -> list[str]:
         lines = [line for recipe in self.recipes.values() for line in recipe.still_differs]
-        for resource in self._resources if self._writes_revision else ():
+        for resource in self._resources if self.compared.writes_revision else ():
             if self.choices.action(resource) == Action.ABANDON:
                 extra = resource.verdict == Verdict.EXTRA
                 fate = "stays, no longer managed by Helm" if extra else "is abandoned"
@@ -57,7 +58,7 @@ class Forecast:
 
     def refused_again(self) -> list[tuple[Identity, str]]:
         """What would stop the same chart at its next upgrade."""
-        if not self._writes_revision:
+        if not self.compared.writes_revision:
             return [
                 (each.identity, f"{each.identity} is {each.verdict}.")
                 for each in self._resources
@@ -86,14 +87,10 @@ class Forecast:
     def _resources(self) -> tuple[Resource, ...]:
         return self.compared.comparison.resources
 
-    @property
-    def _writes_revision(self) -> bool:
-        return self.compared.direction != Direction.ADOPT
-
     def _of_resource(self, resource: Resource) -> Iterator[Note]:
         name, action = resource.identity, self.choices.action(resource)
         kind = kinds.kind_of(name)
-        if not self._writes_revision:
+        if not self.compared.writes_revision:
             if action == Action.ADOPT:
                 yield Topic.WARNINGS, _overwrite_warning(resource)
             return
@@ -152,7 +149,7 @@ class Forecast:
         subject = self.compared.comparison.subject
         newest = subject.base[-1] if subject.base else None
         if (
-            self._writes_revision
+            self.compared.writes_revision
             and newest
             and newest.status.startswith(("pending", "uninstalling"))
         ):

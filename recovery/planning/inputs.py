@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from recovery.planning.choices import Choices
+from recovery.choices.available import ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.goals.goal import Goal
 from recovery.planning.hooks import Schedule
-from recovery.planning.offers import ReleaseComparison
-from recovery.planning.outcome.facts import ClusterFacts
+from recovery.predict.facts import ClusterFacts
 from recovery.recipes.recipe import Recipe
 from releases.kube.identity import Json
-
-if TYPE_CHECKING:
-    from recovery.goals.goal import Goal
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class StoredRevision:
 
 @dataclass(frozen=True, kw_only=True)
 class PlanInputs:
-    goal: "Goal"
+    goal: Goal
     compared: ReleaseComparison
     cluster: ClusterId
     # Where the release's records are, or would be.

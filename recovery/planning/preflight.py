@@ -1,8 +1,8 @@
 """What `helm upgrade` would accept although it does harm. Needs no Django."""
 
-from recovery.planning.outcome.helm import POLICY, helm_deletes, predict_upgrade
-from recovery.planning.outcome.result import Outcome, Severity
-from recovery.recipes import kinds
+from recovery.predict.helm import POLICY, helm_deletes, predict_upgrade
+from recovery.predict.result import Outcome, Severity
+from recovery.steps import kinds
 from releases.compare.record_size import size_warning
 from releases.compare.result import Comparison, Resource, Subject, Verdict
 from releases.kube.client import KubeClient, KubeError

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from audit.keyring import keyed_digest
 from recovery.planning.inputs import PlanInputs
-from recovery.planning.offers import Action
-from recovery.recipes.copies import stable_state
+from recovery.steps.actions import Action
+from releases.compare.restoring import stable_state
 
 
 def premises_of(inputs: PlanInputs, actions: Mapping[str, str]) -> dict[str, str]:

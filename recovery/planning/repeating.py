@@ -6,14 +6,15 @@ from typing import Any
 from urllib.parse import quote
 
 from access.refusals import Conflict
+from recovery.choices.available import CONTROLLER, ReleaseComparison
+from recovery.choices.choices import Choices
+from recovery.choices.edits.edit import AppliedEdit, Edit
+from recovery.choices.keys import key_of
 from recovery.goals.request import Location, Request, is_written_by
 from recovery.models import Plan
-from recovery.planning.choices import Choices
-from recovery.planning.edits.edit import AppliedEdit, Edit
-from recovery.planning.keys import key_of
-from recovery.planning.offers import CONTROLLER, Action, ReleaseComparison
-from recovery.planning.outcome.confirming import NeedsConfirmation
-from recovery.planning.script import Script, UnreadableScript
+from recovery.planning.confirming import NeedsConfirmation
+from recovery.steps.actions import Action
+from recovery.stored.script import Script, UnreadableScript
 from releases.kube.identity import Json
 from releases.models import Health, Revision
 

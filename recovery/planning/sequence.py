@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from recovery.planning.choices import Choices
-from recovery.planning.offers import Action
-from recovery.planning.outcome.changes import last_good_documents
-from recovery.recipes import kinds
+from recovery.choices.choices import Choices
+from recovery.predict.changes import last_good_documents
 from recovery.recipes.labels import pod_labels, serves
 from recovery.recipes.recipe import Recipe
+from recovery.steps import kinds
+from recovery.steps.actions import Action
 from recovery.steps.adopt import Adopt
 from recovery.steps.base import StepSpec
 from recovery.steps.create import Create

@@ -4,7 +4,6 @@ import json
 
 from notifications.models import Event
 from notifications.queue import enqueue
-from recovery.batches.models import batch_id_of
 from recovery.models import Plan, State
 from recovery.plans.outcomes import dangers, differences, outcome_lines
 
@@ -32,7 +31,7 @@ _ANNOUNCED = {
 def announce(plan: Plan) -> None:
     """Call inside the transition's transaction, with the plan in its new state."""
     event = _ANNOUNCED.get(plan.state)
-    in_batch = batch_id_of(plan) is not None
+    in_batch = hasattr(plan, "member")
     if event is None or (in_batch and event in (Event.APPROVAL_WANTED, Event.STALE)):
         return
     # A plan that the policy sends back for approval is announced again.

@@ -1,8 +1,8 @@
 """A plan's outcome in one line, for its page and for messages."""
 
+from recovery.goals.registry import kind_of_plan
 from recovery.models import Plan, State
-from recovery.planning.offers import Direction
-from recovery.planning.outcome.result import Severity
+from recovery.predict.result import Severity
 from releases.live.condition import Condition
 
 _PREDICTED: dict[str, str] = {
@@ -26,8 +26,7 @@ def outcome_lines(plan: Plan) -> list[str]:
     observed = outcome.get("observed")
     reason = outcome["observed_reason"] if observed in (Condition.DOWN, Condition.DEGRADED) else ""
     if plan.state == State.SUCCEEDED:
-        is_uninstall = plan.direction == Direction.UNINSTALL
-        return [result_line(plan) if is_uninstall else f"{result_line(plan)} {reason}".strip()]
+        return [kind_of_plan(plan).result or f"{result_line(plan)} {reason}".strip()]
     return [f"The release's condition then was: {observed}. {reason}".strip()] if observed else []
 
 
@@ -37,19 +36,13 @@ def dangers(plan: Plan) -> list[str]:
 
 
 def prediction_line(plan: Plan) -> str:
-    if plan.direction == Direction.UNINSTALL:
-        return "The release will be uninstalled, and will stop serving."
-    if plan.direction == Direction.ADOPT:
-        return "This plan does not change anything that runs."
-    return _PREDICTED[plan.outcome["condition"]]
+    return kind_of_plan(plan).prediction or _PREDICTED[plan.outcome["condition"]]
 
 
 def result_line(plan: Plan) -> str:
     """Of a plan that succeeded. "Recovered" is only for a release that serves."""
-    if plan.direction == Direction.UNINSTALL:
-        return "The release is uninstalled."
-    if plan.direction == Direction.ADOPT:
-        return "Adopted. Run the Helm upgrade now."
+    if result := kind_of_plan(plan).result:
+        return result
     deployed, observed = f"revision {plan.revision} is deployed", plan.outcome.get("observed")
     if observed == Condition.SERVING:
         differs = ", but some of it differs from the target" * bool(differences(plan))

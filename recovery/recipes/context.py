@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from recovery.recipes.kinds import SERVICE, kind_of
+from recovery.steps.kinds import SERVICE, kind_of
 from releases.compare.result import Comparison, Resource
 from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, KubeError, Reply, Write

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from recovery.recipes.kinds import (
+from recovery.steps.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     JOB,
@@ -13,30 +13,10 @@ from recovery.recipes.kinds import (
     kind_of,
 )
 from releases.compare.ports import port_key
+from releases.compare.restoring import BOOKKEEPING
 from releases.kube.fields import Path, value_at, with_value
 from releases.kube.identity import Identity, Json
 
-_SERVER_METADATA = (
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "selfLink",
-    "managedFields",
-)
-# Controllers and kubectl keep these about one particular object.
-_BOOKKEEPING = {
-    "deployment.kubernetes.io/revision",
-    "deprecated.daemonset.template.generation",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "batch.kubernetes.io/job-tracking",
-    "batch.kubernetes.io/controller-uid",
-    "batch.kubernetes.io/job-name",
-    "controller-uid",
-    "job-name",
-}
 _LABELS = ("metadata", "labels")
 _ANNOTATIONS = ("metadata", "annotations")
 _TEMPLATE = ("spec", "template")
@@ -61,7 +41,7 @@ def replacement(live: Json, desired: Json, origin: Json) -> Replacement:
         # Without a `kubectl rollout restart` stamp, say, every pod would restart.
         maps.append((*_TEMPLATE, *_ANNOTATIONS))
     for path in maps:
-        known = _keys(desired, path) | _keys(origin, path) | _BOOKKEEPING
+        known = _keys(desired, path) | _keys(origin, path) | BOOKKEEPING
         foreign |= _only_live(live, path, known)
     if kind in (CONFIG_MAP, SECRET):
         known = {
@@ -88,30 +68,6 @@ def replacement(live: Json, desired: Json, origin: Json) -> Replacement:
 def keeps_replicas(desired: Json, origin: Json) -> bool:
     """The live count stays unless the target itself asks for a new one."""
     return value_at(desired, _REPLICAS) in (None, value_at(origin, _REPLICAS))
-
-
-def restorable(live: Json) -> Json:
-    """The object without what the server assigns, so that it can be created again."""
-    body = with_value(live, ("status",), None)
-    for name in _SERVER_METADATA:
-        body = with_value(body, ("metadata", name), None)
-    if kind_of(Identity.of(live)) == JOB and not value_at(live, ("spec", "manualSelector")):
-        body = with_value(body, ("spec", "selector"), None)
-        for labels in (_LABELS, (*_TEMPLATE, *_LABELS)):
-            for key in _BOOKKEEPING:
-                body = with_value(body, (*labels, key), None)
-    restored: Json = body
-    return restored
-
-
-def stable_state(live: Json, *rendered: Json | None) -> Json:
-    """The object without what controllers change by themselves: its status, its replicas, and the
-    annotations that no document of the chart has. No step overwrites or drops those."""
-    body = with_value(restorable(live), _REPLICAS, None)
-    ours = {key for each in rendered if each for key in _keys(each, _ANNOTATIONS)}
-    annotations = {key: value_at(live, (*_ANNOTATIONS, key)) for key in ours}
-    steady: Json = with_value(body, _ANNOTATIONS, annotations)
-    return steady
 
 
 def keeps_address(live: Json, desired: Json) -> bool:

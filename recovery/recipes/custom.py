@@ -1,8 +1,8 @@
 """A custom resource: Refloat cannot know what its controller does when it goes."""
 
-from recovery.planning.offers import Action
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, recreate_step
+from recovery.steps.actions import Action
 from releases.compare.result import Resource
 
 

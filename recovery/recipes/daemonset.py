@@ -1,11 +1,11 @@
 """A DaemonSet: the new one adopts its pods, so that no node runs two."""
 
-from recovery.execution.handover import Handover
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.deployment import label_steps
 from recovery.recipes.labels import relabelling
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
 from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
+from recovery.steps.handover import Handover
 from releases.compare.result import Resource
 from releases.kube.builtin import CONTROLLER_REVISIONS, PODS
 

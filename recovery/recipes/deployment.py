@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from functools import cache
 
-from recovery.execution.handover import ORPHANED_FROM, Handover
 from recovery.recipes import overlap
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.kinds import DEPLOYMENT, kind_of
 from recovery.recipes.labels import Relabelling, relabelling
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
 from recovery.recipes.rollout import max_unavailable, rollout_outage
 from recovery.steps.base import StepSpec
+from recovery.steps.handover import ORPHANED_FROM, Handover
+from recovery.steps.kinds import DEPLOYMENT, kind_of
 from recovery.steps.label_pods import LabelPods
 from releases.compare.result import Resource
 from releases.kube.builtin import PODS, REPLICA_SETS

@@ -1,9 +1,9 @@
 """A Job: recreating it runs it again."""
 
-from recovery.planning.offers import Action
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.kinds import job_is_active
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step
+from recovery.steps.actions import Action
+from recovery.steps.kinds import job_is_active
 from releases.compare.result import Resource
 
 STILL_RUNNING = (

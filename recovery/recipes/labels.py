@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from recovery.steps.handover import ORPHANED_FROM
 from releases.compare.result import Resource
+from releases.kube.builtin import REPLICA_SETS
+from releases.kube.client import KubeClient
 from releases.kube.fields import value_at
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
 
 Labels = Mapping[str, str]
 
@@ -66,3 +69,8 @@ def _satisfies(expression: Json, labels: Labels) -> bool:
     if operator in ("In", "NotIn"):
         return (labels.get(key) in (expression.get("values") or ())) == (operator == "In")
     return (key in labels) == (operator == "Exists")
+
+
+def orphaned_from(client: KubeClient, deployment: Identity) -> list[Json]:
+    path = REPLICA_SETS.collection(deployment.namespace)
+    return list(client.items(path, labelSelector=f"{ORPHANED_FROM}={deployment.key}"))

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from django.conf import settings
 
-from recovery.execution.deleting import deletion
-from recovery.execution.migration import copying, writers
-from recovery.execution.migration.moves import Move
-from recovery.execution.migration.volumes import CLASSES, VOLUMES, is_intact
-from recovery.recipes import kinds, statefulset
+from recovery.recipes import claim_users, copy_job, statefulset
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, unavailable
-from recovery.steps.grow_claims import size_of
+from recovery.recipes.volumes import is_intact, size_of
+from recovery.steps import kinds
 from recovery.steps.migrate_data import MigrateData
+from recovery.steps.move import Move
 from releases.compare.result import Resource, Verdict
-from releases.kube.builtin import CLAIMS, PODS
+from releases.compare.writes import deletion
+from releases.kube.builtin import CLAIMS, CLASSES, JOBS, PODS, VOLUMES
 from releases.kube.client import Write
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
@@ -30,7 +29,7 @@ _PLACEMENT = (
 )
 _NEEDS = {
     CLAIMS: ("list", "create", "patch", "delete"),
-    copying.JOBS: ("get", "create", "delete"),
+    JOBS: ("get", "create", "delete"),
     PODS: ("list", "delete"),
 }
 
@@ -109,7 +108,7 @@ def _claims_of(
     pairs = []
     for claim in context.client.items(CLAIMS.collection(name.namespace)):
         for key, template in templates.items():
-            if writers.is_claim_of(name.name, key, claim["metadata"]["name"]):
+            if claim_users.is_claim_of(name.name, key, claim["metadata"]["name"]):
                 metadata = {
                     "name": claim["metadata"]["name"],
                     "labels": {**(template["metadata"].get("labels") or {}), **selected},
@@ -158,7 +157,7 @@ def _refusal(context: RecipeContext, live: Json, target: Json) -> str:
 
 
 def _asking_for(live: Json, target: Json) -> Write:
-    body = copying.temporary_claim(_move(live, target).temporary_name(0), target)
+    body = copy_job.temporary_claim(_move(live, target).temporary_name(0), target)
     return Write("POST", CLAIMS.collection(live["metadata"]["namespace"]), body)
 
 
@@ -179,14 +178,14 @@ def _writers(context: RecipeContext, namespace: str, claims: list[str]) -> list[
         if each.live
         and each.verdict != Verdict.UNOWNED
         and each.identity.namespace == namespace
-        and each.identity.kind in writers.STOPPABLE
+        and each.identity.kind in claim_users.STOPPABLE
         and not kinds.is_custom(each.identity)
-        and writers.mounts(each.live, claims)
+        and claim_users.mounts(each.live, claims)
     ]
 
 
 def _lacking(context: RecipeContext, resource: Resource, users: list[Resource]) -> str:
-    stopping = {writers.STOPPABLE[each.identity.kind]: ("patch",) for each in users}
+    stopping = {claim_users.STOPPABLE[each.identity.kind]: ("patch",) for each in users}
     return context.lacks("", {VOLUMES: ("get", "patch"), CLASSES: ("get",)}) or context.lacks(
         resource.identity.namespace, {**_NEEDS, **stopping}
     )
@@ -194,7 +193,7 @@ def _lacking(context: RecipeContext, resource: Resource, users: list[Resource]) 
 
 def _placement(users: list[Resource]) -> Json:
     """A WaitForFirstConsumer volume is made where the copy runs, so that must suit the writer."""
-    spec = writers.pod_spec(users[0].desired or users[0].live) if users else {}
+    spec = claim_users.pod_spec(users[0].desired or users[0].live) if users else {}
     placement: Json = {}
     for path in _PLACEMENT:
         placement = with_value(placement, path, value_at(spec, path))
@@ -203,7 +202,7 @@ def _placement(users: list[Resource]) -> Json:
 
 def _other_users(context: RecipeContext, step: MigrateData) -> str:
     claims = [move.claim.name for move in step.moves]
-    others = writers.other_users(context.client, step.identity.namespace, claims, step.writers)
+    others = claim_users.other_users(context.client, step.identity.namespace, claims, step.writers)
     if not others:
         return ""
     return (
@@ -216,11 +215,11 @@ def _copy_refusal(context: RecipeContext, step: MigrateData) -> str:
     """A Job passes admission even where its pod would not."""
     move, namespace = step.moves[0], step.identity.namespace
     name = move.temporary_name(0)
-    template = copying.pod_template(
+    template = copy_job.pod_template(
         name, move.claim.name, move.target, image=step.image, placement=step.placement
     )
     pod = {"apiVersion": "v1", "kind": "Pod", **with_value(template, ("metadata", "name"), name)}
-    for api, body in ((PODS, pod), (copying.JOBS, copying.job(name, template))):
+    for api, body in ((PODS, pod), (JOBS, copy_job.job(name, template))):
         reply = context.rehearse(Write("POST", api.collection(namespace), body))
         if not reply.ok:
             return (

@@ -1,9 +1,9 @@
 """Built-in kinds that need no care beyond carrying over what only the live object holds."""
 
-from recovery.planning.offers import Action
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.kinds import BARE_POD_KINDS, CONFIG_MAP, SECRET, kind_of
 from recovery.recipes.recipe import Recipe, Topic, recreate_step
+from recovery.steps.actions import Action
+from recovery.steps.kinds import BARE_POD_KINDS, CONFIG_MAP, SECRET, kind_of
 from releases.compare.result import Resource
 
 

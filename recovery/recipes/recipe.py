@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from recovery.execution.handover import Handover, Labels
-from recovery.execution.preconditions import ApprovedState
-from recovery.planning.offers import Action
 from recovery.recipes.copies import keeps_replicas
+from recovery.steps.actions import Action
+from recovery.steps.approved import ApprovedState
 from recovery.steps.base import StepSpec
+from recovery.steps.handover import Handover, Labels
 from recovery.steps.recreate import Recreate
 from releases.compare.result import Resource
 from releases.kube.identity import Json

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from recovery.planning.offers import Action
 from recovery.recipes import (
     binding,
     custom,
     daemonset,
     deployment,
     job,
-    kinds,
     migration,
     plain,
     service,
@@ -19,6 +17,8 @@ from recovery.recipes import (
 )
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, live_and_desired, unavailable
+from recovery.steps import kinds
+from recovery.steps.actions import Action
 from releases.compare.result import Resource
 from releases.kube.client import KubeError
 from releases.kube.identity import Identity

@@ -2,7 +2,7 @@
 
 import math
 
-from recovery.recipes import kinds
+from recovery.steps import kinds
 from releases.compare.result import Resource
 from releases.kube.fields import value_at
 from releases.kube.identity import Json

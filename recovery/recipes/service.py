@@ -2,11 +2,11 @@
 
 import re
 
-from recovery.planning.offers import Action
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.copies import keeps_address
 from recovery.recipes.labels import service_selector
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
+from recovery.steps.actions import Action
 from releases.compare.result import Change, Resource
 from releases.kube.builtin import ENDPOINTS
 

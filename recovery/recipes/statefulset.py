@@ -8,7 +8,8 @@ from recovery.recipes.copies import keeps_replicas
 from recovery.recipes.daemonset import adopting_pods
 from recovery.recipes.recipe import Recipe, Topic, live_and_desired, unavailable
 from recovery.recipes.rollout import old_pods_stay, rollout_outage
-from recovery.steps.grow_claims import SIZE, GrowClaims, growth, size_of, undersized_claims
+from recovery.recipes.volumes import SIZE, growth, size_of, undersized_claims
+from recovery.steps.grow_claims import GrowClaims
 from recovery.steps.restart_pods import RestartPods
 from releases.compare.result import Resource
 from releases.kube.fields import value_at

@@ -1,13 +1,18 @@
 """Writes that would make Kubernetes delete a volume, although they delete no claim themselves."""
 
-from recovery.recipes import kinds
+import re
+from collections.abc import Mapping
+
+from kubernetes.utils.quantity import parse_quantity
+
 from recovery.recipes.context import RecipeContext
+from recovery.steps import kinds
 from releases.compare.result import Resource
 from releases.kube.builtin import CLAIMS
-from releases.kube.client import KubeClient, KubeError
+from releases.kube.client import MERGE_PATCH, KubeClient, KubeError, Write
 from releases.kube.discovery import ApiResource
-from releases.kube.fields import value_at
-from releases.kube.identity import Json
+from releases.kube.fields import value_at, with_value
+from releases.kube.identity import Identity, Json
 
 _STATEFUL_SETS = ApiResource("apps/v1", "StatefulSet", "statefulsets")
 
@@ -58,3 +63,35 @@ def _owners(obj: Json) -> set[str]:
     """Not a pod: its claims are ephemeral volumes, which are meant to go with it."""
     references = obj["metadata"].get("ownerReferences") or ()
     return {value_at(it, ("uid",)) for it in references if value_at(it, ("kind",)) != "Pod"}
+
+
+def is_intact(claim: Json) -> bool:
+    return "deletionTimestamp" not in claim["metadata"]
+
+
+SIZE = ("spec", "resources", "requests", "storage")
+
+
+def undersized_claims(
+    client: KubeClient, owner: Identity, sizes: Mapping[str, str]
+) -> list[tuple[Json, str]]:
+    """The StatefulSet's claims, also of pods that are scaled away, each with its due size."""
+    claims = list(client.items(CLAIMS.collection(owner.namespace)))
+    return [
+        (claim, size)
+        for template, size in sizes.items()
+        for claim in claims
+        if re.fullmatch(rf"{re.escape(f'{template}-{owner.name}')}-\d+", claim["metadata"]["name"])
+        and size_of(claim) < size_of(with_value({}, SIZE, size))
+    ]
+
+
+def growth(claim: Json, size: str) -> Write:
+    metadata = claim["metadata"]
+    patch = with_value({"metadata": {"uid": metadata["uid"]}}, SIZE, size)
+    path = CLAIMS.path(metadata["namespace"], metadata["name"])
+    return Write("PATCH", path, patch, MERGE_PATCH, {"fieldManager": "refloat"})
+
+
+def size_of(claim: Json) -> float:
+    return float(parse_quantity(value_at(claim, SIZE) or "0"))  # type: ignore[no-untyped-call]

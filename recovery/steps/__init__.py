@@ -1,1 +1,1 @@
-"""One file an operation: its typed fields, its description, and how it runs."""
+"""One file an operation: its typed fields and its description. Pure."""

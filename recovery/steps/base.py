@@ -1,17 +1,14 @@
 """A step as a value: planning makes it, the digest covers it, execution carries it out."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from recovery.execution.preconditions import ApprovedState
+from recovery.steps.approved import ApprovedState
 from releases.compare.result import Resource
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
-
-if TYPE_CHECKING:
-    from recovery.execution.run import Run
 
 
 class StepSpec(BaseModel):
@@ -33,10 +30,6 @@ class StepSpec(BaseModel):
     @abstractmethod
     def description(self) -> str: ...
 
-    @abstractmethod
-    def run(self, run: "Run") -> str:
-        """Returns the result in words. Must be safe to start over at any point."""
-
     @property
     def listed_as(self) -> str:
         """The operation's name in the API."""
@@ -54,12 +47,6 @@ class StepSpec(BaseModel):
     def body(self) -> Json | None:
         """What it creates, for the approver to read."""
         return None
-
-    def check_unchanged(self, run: "Run") -> None:
-        """Raises if the object is no longer as it was approved. Writes nothing."""
-
-    def check_still_live(self, run: "Run") -> None:
-        """Raises if what the step wrote has been undone since."""
 
     def digest_content(self) -> Json:
         # Without defaults, so that a new optional field makes no open plan stale.
@@ -100,9 +87,6 @@ class ConditionalStep(ObjectStep):
     def on(cls, resource: Resource, **fields: Any) -> Self:
         return super().on(resource, **{"before": ApprovedState.of(resource), **fields})
 
-    def check_unchanged(self, run: "Run") -> None:
-        self.before.require(self.identity, run.read(self.path))
-
 
 class DeletingStep(ConditionalStep):
     """It has nothing to do if someone else has deleted the object."""
@@ -110,7 +94,3 @@ class DeletingStep(ConditionalStep):
     @property
     def irreversible(self) -> bool:
         return True
-
-    def check_unchanged(self, run: "Run") -> None:
-        if (live := run.read(self.path)) and not self.before.is_being_deleted(live):
-            self.before.require(self.identity, live)

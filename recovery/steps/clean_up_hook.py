@@ -1,7 +1,5 @@
 from typing import Literal
 
-from recovery.execution.deleting import delete_hook, wait_until_gone
-from recovery.execution.run import Run
 from recovery.steps.base import ObjectStep
 
 
@@ -13,15 +11,3 @@ class CleanUpHook(ObjectStep):
     @property
     def description(self) -> str:
         return f"Delete the hook {self.identity}, as its policy says"
-
-    def run(self, run: Run) -> str:
-        uid = self.uid or self._uid_of_run(run)
-        delete_hook(run, self, uid)
-        wait_until_gone(run, self, uid)
-        return "Deleted."
-
-    def _uid_of_run(self, run: Run) -> str:
-        earlier = run.plan.steps.filter(
-            resource_key=self.identity.key, position__lt=run.row.position
-        )
-        return str([row.notes["uid"] for row in earlier if "uid" in row.notes][-1])

@@ -1,6 +1,5 @@
 from typing import Literal
 
-from recovery.execution.run import Run
 from recovery.steps.base import StepSpec
 
 
@@ -21,6 +20,3 @@ class SkipHook(StepSpec):
     @property
     def listed_as(self) -> str:
         return "run_hook"
-
-    def run(self, run: Run) -> str:
-        return "Skipped."

@@ -1,13 +1,6 @@
 from typing import Literal
 
-from recovery.execution.errors import Interrupted
-from recovery.execution.pods import is_terminating
-from recovery.execution.preconditions import gone
-from recovery.execution.readiness import workload_obstacle
-from recovery.execution.run import Run
 from recovery.steps.base import ObjectStep
-from releases.diagnosis.workloads import pods_of
-from releases.kube.readiness import condition
 
 
 class WaitForContainers(ObjectStep):
@@ -27,17 +20,3 @@ class WaitForContainers(ObjectStep):
     @property
     def writes(self) -> bool:
         return False
-
-    def run(self, run: Run) -> str:
-        run.wait(lambda: self._obstacle(run))
-        return "Only the readiness gates are left."
-
-    def _obstacle(self, run: Run) -> str:
-        if (live := run.read(self.path)) is None:
-            raise Interrupted(gone(self.identity))
-        started = [
-            pod
-            for pod in pods_of(run.client, live)
-            if condition(pod, "ContainersReady").get("status") == "True" and not is_terminating(pod)
-        ]
-        return "" if len(started) >= live["spec"]["replicas"] else workload_obstacle(run, live)

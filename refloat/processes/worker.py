@@ -13,7 +13,7 @@ from django.core.management import call_command
 from notifications.delivery import deliver_due
 from recovery.backups import expire_backups
 from recovery.batches.tasks import sweep_batches
-from recovery.execution.sweeper import sweep
+from recovery.sweeper import sweep
 from refloat.celery import app
 from refloat.processes.broker import broker_problem
 from refloat.processes.health import serve_health

@@ -53,3 +53,8 @@ def guarded(write: Write, live: Json) -> Write:
     preconditions = {key: live["metadata"][key] for key in ("uid", "resourceVersion")}
     metadata = {**write.body.get("metadata", {}), **preconditions}
     return replace(write, body={**write.body, "metadata": metadata})
+
+
+def deletion(path: str, propagation: str = "Background", **preconditions: str) -> Write:
+    options = {"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": propagation}
+    return Write("DELETE", path, {**options, "preconditions": preconditions})

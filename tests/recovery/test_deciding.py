@@ -10,9 +10,8 @@ from access.models import Bot
 from access.refusals import BadInput, Conflict, Forbidden, NotFound
 from audit.models import Entry
 from notifications.models import Notification
-from recovery import deciding
+from recovery import deciding, sweeper
 from recovery.deciding import approve_plan, cancel_plan, powers_over, reject_plan
-from recovery.execution import sweeper
 from recovery.execution.errors import LeaseLost
 from recovery.execution.lease import Lease
 from recovery.models import Plan, Policy, State

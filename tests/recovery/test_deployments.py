@@ -1,7 +1,7 @@
 import pytest
 
 from access.refusals import BadInput
-from recovery.planning.offers import Action
+from recovery.steps.actions import Action
 from refloat.sandbox.objects import claim, deployment, named, service
 from tests.recovery.cases.broken import Watch
 from tests.recovery.desk import BLOCKER, descriptions, images, relabelled

@@ -6,11 +6,11 @@ from access.refusals import BadInput, Conflict
 from audit.models import Entry
 from recovery.deciding import cancel_plan
 from recovery.execution.errors import StepFailed
+from recovery.execution.handlers import recreate
 from recovery.models import Plan
 from recovery.policy import freeze, thaw
 from recovery.proposing import replan
 from recovery.recipes.service import LOAD_BALANCER_FINALIZER
-from recovery.steps import recreate
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import config_map, deployment, named, service, stateful_set

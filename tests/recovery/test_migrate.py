@@ -7,8 +7,8 @@ import pytest
 
 from access.refusals import BadInput
 from recovery.deciding import cancel_plan
-from recovery.execution.migration import copying
-from recovery.planning.offers import Action
+from recovery.execution.data_move import copying
+from recovery.steps.actions import Action
 from refloat.sandbox.objects import claim, deployment, job, named, pod_spec
 from tests.recovery.storage import (
     CLAIM,

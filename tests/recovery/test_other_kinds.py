@@ -8,7 +8,7 @@ from audit.models import Entry
 from recovery.backups import download_backup
 from recovery.deciding import approve_plan
 from recovery.models import Backup
-from recovery.planning.offers import Action
+from recovery.steps.actions import Action
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, definition, hook, job, named, secret, service
 from releases.compare.versions import converted

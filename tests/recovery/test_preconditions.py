@@ -1,10 +1,9 @@
 import pytest
 
-from recovery.execution.errors import Interrupted
-from recovery.execution.preconditions import ApprovedState
 from recovery.planning.timeouts import MAX_SECONDS, default_timeout
-from recovery.recipes.copies import stable_state
+from recovery.steps.approved import ApprovedState
 from releases.compare.drift import REPLICAS
+from releases.compare.restoring import stable_state
 from releases.kube.fields import with_value
 from releases.kube.identity import Identity
 
@@ -34,11 +33,7 @@ def changed(path, value, manager=None, **entry):
 
 def objection(live, **approved):
     state = ApprovedState(uid="1", state=stable_state(APPROVED, APPROVED), **approved)
-    try:
-        state.require(WEB, live)
-    except Interrupted as error:
-        return str(error)
-    return ""
+    return state.objection(WEB, live)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from access.refusals import BadInput
-from recovery.planning.offers import Action
+from recovery.steps.actions import Action
 from refloat.sandbox.objects import claim_spec, named, service, stateful_set, workload
 from tests.recovery.desk import BLOCKER, images, relabelled
 

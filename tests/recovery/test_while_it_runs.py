@@ -17,11 +17,11 @@ from recovery.execution import writer
 from recovery.execution.run import Run
 from recovery.models import Plan
 from recovery.planning import impact
-from recovery.recipes.copies import restorable
 from recovery.running_plans import extend_wait, force_stop_plan
 from recovery.steps.patch import Patch
 from refloat.sandbox.api import ApiError
 from refloat.sandbox.objects import config_map, deployment, hook, named, secret
+from releases.compare.restoring import restorable
 from releases.kube.client import KubeError
 from tests.recovery.desk import BLOCKER
 

@@ -13,11 +13,11 @@ from access.models import Token
 from audit.models import Entry
 from audit.trail import SYSTEM
 from notifications.routes import add_route
-from recovery.backups import back_up
 from recovery.batches.planning import plan_some
 from recovery.deciding import cancel_plan
 from recovery.proposing import propose_plan
 from recovery.proposing_batches import propose_batch
+from recovery.stored.backups import back_up
 from refloat.sandbox import objects
 from releases.candidates import submit_candidate
 from releases.incidents import open_incident

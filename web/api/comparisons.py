@@ -9,13 +9,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from access.caller import Caller
+from recovery.choices.available import Offer, ReleaseComparison
 from recovery.comparing import compare_with_candidate, compare_with_revision, preview_plan
 from recovery.pausing import pause_release, resume_release
-from recovery.planning.edits.suggesting import suggested_edits
-from recovery.planning.offers import Action, Direction, Offer, ReleaseComparison
 from recovery.planning.preflight import upgrade_warnings, whole_upgrade_warnings
 from recovery.planning.repeating import edit_json
+from recovery.planning.suggested_edits import suggested_edits
 from recovery.plans.queries import open_plans_of
+from recovery.steps.actions import Action, Direction
 from releases.candidates import find_candidate, submit_candidate
 from releases.compare import result
 from releases.compare.result import Result

@@ -4,9 +4,9 @@ from typing import Any
 
 from rest_framework import serializers
 
+from recovery.choices.edits import edit
+from recovery.choices.edits.applying import MAX_EDITS
 from recovery.goals.registry import GOALS
-from recovery.planning.edits import edit
-from recovery.planning.edits.applying import MAX_EDITS
 from web.api.shapes import Choice, Input, Output, revision_number
 
 MAX_OPEN_PLANS = 20

@@ -2,7 +2,7 @@
 
 from rest_framework import serializers
 
-from recovery.planning.outcome.result import Rule, Severity
+from recovery.predict.result import Rule, Severity
 from releases.live.condition import Condition
 from web.api.shapes import Choice, Output, strings
 

@@ -7,9 +7,9 @@ from rest_framework import serializers
 
 from recovery import models
 from recovery.deciding import powers_over
-from recovery.planning.offers import Action, Direction
 from recovery.planning.timeouts import MAX_SECONDS
 from recovery.plans.queries import open_plans_of
+from recovery.steps.actions import Action, Direction
 from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose
 from web.api.outcome_shapes import NO_OUTCOME, Outcome
 from web.api.paging import Paged

@@ -13,7 +13,7 @@ from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
 from recovery import proposing_batches
 from recovery.batches.models import BatchDirection
-from recovery.planning.edits.edit import Edit
+from recovery.choices.edits.edit import Edit
 from releases.failures import failing_like, failure_groups
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import NEEDS_ATTENTION, Release

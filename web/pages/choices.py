@@ -7,7 +7,8 @@ from django.http import HttpRequest, QueryDict
 from django.utils.safestring import SafeString
 
 from access.refusals import BadInput
-from recovery.planning.offers import Action, Offer, ReleaseComparison
+from recovery.choices.available import Offer, ReleaseComparison
+from recovery.steps.actions import Action
 from releases.compare.result import Change, Resource, Verdict
 from releases.kube.identity import Identity
 from web.pages.badges import VERDICT

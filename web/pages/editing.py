@@ -16,10 +16,10 @@ from pydantic import TypeAdapter, ValidationError
 from access.caller import caller_of
 from access.refusals import BadInput, Refusal
 from access.roles import Role
-from recovery.planning.edits.applying import Editable, apply_edits, editables, find_editable
-from recovery.planning.edits.edit import Edit
-from recovery.planning.edits.paths import parse_path
-from recovery.planning.edits.suggesting import suggested_edits
+from recovery.choices.edits.applying import Editable, apply_edits, editables, find_editable
+from recovery.choices.edits.edit import Edit
+from recovery.choices.edits.paths import parse_path
+from recovery.planning.suggested_edits import suggested_edits
 from recovery.proposing import propose_plan
 from releases.compare.result import Subject
 from releases.compare.supplied import masked_document

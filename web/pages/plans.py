@@ -15,9 +15,9 @@ from access.roles import Role
 from recovery.backups import download_backup
 from recovery.batches.queries import batches_awaiting_approval
 from recovery.deciding import approve_plan, cancel_plan, comment_on_plan, powers_over, reject_plan
+from recovery.goals.registry import kind_of_plan
 from recovery.models import ACTIVE, Plan, State, StepState
-from recovery.planning.offers import Direction
-from recovery.planning.outcome.confirming import NeedsConfirmation
+from recovery.planning.confirming import NeedsConfirmation
 from recovery.plans.outcomes import dangers, differences, prediction_line, result_line
 from recovery.plans.outdated import why_outdated
 from recovery.plans.queries import awaiting_approval, find_plan, visible_plans
@@ -178,7 +178,7 @@ def _progress(caller: Caller, plan: Plan) -> Context:
 
 def _result_tone(plan: Plan) -> str:
     """A plan that succeeded is green only if the release serves. Empty: as its state."""
-    wrote = plan.state == State.SUCCEEDED and plan.direction in (Direction.FORWARD, Direction.BACK)
+    wrote = plan.state == State.SUCCEEDED and not kind_of_plan(plan).result
     return CONDITION[plan.outcome.get("observed", "unknown")].tone if wrote else ""
 
 

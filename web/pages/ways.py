@@ -8,10 +8,10 @@ from django.urls import reverse
 
 from access.caller import Caller
 from access.roles import Role
+from recovery.choices.available import ReleaseComparison
 from recovery.goals.request import Location
 from recovery.goals.undo import why_no_undo
-from recovery.planning.edits.suggesting import suggested_edits
-from recovery.planning.offers import ReleaseComparison
+from recovery.planning.suggested_edits import suggested_edits
 from recovery.plans.queries import visible_plans
 from releases.compare.result import Verdict
 from releases.diagnosis.cause import Cause

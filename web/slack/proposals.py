@@ -7,12 +7,12 @@ from typing import Any
 
 from access.caller import Caller
 from access.refusals import BadInput
+from recovery.choices.edits.edit import Edit
 from recovery.goals.uninstall import Uninstall
 from recovery.models import Plan
-from recovery.planning.edits.edit import Edit
-from recovery.planning.offers import Action
 from recovery.plans.queries import find_plan
 from recovery.proposing import propose_plan
+from recovery.steps.actions import Action
 from releases.candidates import find_candidate
 from releases.models import Release
 

@@ -6,8 +6,8 @@ from recovery.batches.overview import overview_of, shapes_of
 from recovery.batches.planning import plan_some
 from recovery.batches.queries import plans_of
 from recovery.batches.running import advance
+from recovery.choices.edits.edit import Edit
 from recovery.deciding_batches import approve_batch
-from recovery.planning.edits.edit import Edit
 from recovery.proposing_batches import propose_batch
 from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import fail_upgrade, install

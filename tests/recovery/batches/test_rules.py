@@ -14,19 +14,19 @@ from notifications.routes import add_route
 from recovery.batches import planning
 from recovery.batches.models import Batch, Member
 from recovery.batches.overview import overview_of
-from recovery.batches.queries import batches_awaiting_approval, find_batch
+from recovery.batches.queries import batches_awaiting_approval, find_batch, is_in_failed_batch
 from recovery.batches.running import close_approved_batches
 from recovery.batches.tasks import sweep_batches
+from recovery.choices.edits.edit import Edit
 from recovery.deciding import approve_plan, cancel_plan, powers_over, reject_plan
 from recovery.deciding_batches import approve_batch, cancel_batch, decisions_on, reject_batch
 from recovery.execution.lease import Lease
-from recovery.execution.sweeper import sweep
 from recovery.models import Plan
-from recovery.planning.edits.edit import Edit
 from recovery.plans.lifecycle import transition
 from recovery.plans.queries import awaiting_approval
 from recovery.policy import freeze, set_policy, thaw
 from recovery.proposing_batches import propose_batch
+from recovery.sweeper import sweep
 from tests.access.people import person
 
 pytestmark = pytest.mark.portable
@@ -64,7 +64,7 @@ def test_the_first_failure_stops_all_that_has_not_started(row_batch, approver):
         transition(plan, "running")
     writing.steps.create(position=1, operation="patch", started_at=timezone.now())
     transition(failing, "failed", error="No luck.")
-    assert Lease(queued.pk).claim() is None
+    assert Lease(queued.pk).claim(is_in_failed_batch) is None
     sweep_batches()
     assert rows.states == ["failed", "running", "running", "cancelled", "cancelled"]
     assert [bool(plan.cancel_requested) for plan in rows.plans[1:3]] == [False, True]

@@ -18,7 +18,7 @@ from tests.support.stack import Stack
 # imports and forks a worker for each connection, which it answers with the worker's id.
 NURSERY = """
 import gc, os, signal, socket
-import celery.apps.worker, kubernetes.client, recovery.execution.sweeper
+import celery.apps.worker, kubernetes.client, recovery.sweeper
 from django.conf import settings
 from refloat.celery import app
 from refloat.processes.worker import run_worker
@@ -44,7 +44,7 @@ APPROVED_PLAN = """
 from django.contrib.auth.models import User
 from access.caller import Caller
 from recovery.deciding import approve_plan
-from recovery.planning.edits.edit import Edit
+from recovery.choices.edits.edit import Edit
 from recovery.proposing import propose_plan
 from releases.candidates import submit_candidate
 from releases.mirror.refresh import refresh_release

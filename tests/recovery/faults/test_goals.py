@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from recovery.choices.edits.edit import Edit
 from recovery.execution import writer
-from recovery.planning.edits.edit import Edit
 from recovery.proposing import propose_plan
 from refloat.sandbox.app import Helm
 from refloat.sandbox.cases.case import install

@@ -13,12 +13,12 @@ import pytest
 from audit.keyring import unseal
 from recovery.deciding import cancel_plan
 from recovery.execution import writer
-from recovery.planning.script import Script
-from recovery.recipes.copies import restorable
+from recovery.stored.script import Script
 from refloat.sandbox.api import ApiError
 from refloat.sandbox.app import Helm
 from refloat.sandbox.errors import SandboxError
 from refloat.sandbox.objects import config_map
+from releases.compare.restoring import restorable
 from tests.recovery.faults.scenarios import SCENARIOS
 
 OBJECT_ACTS = ("edit", "delete", "replace")

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from audit.keyring import seal
 from recovery.models import Plan
-from recovery.recipes.copies import stable_state
+from releases.compare.restoring import stable_state
 from releases.kube.identity import Identity
 from tests.recovery.format1.scenario import break_release, uids
 

@@ -5,10 +5,10 @@ import pytest
 
 from access.refusals import BadInput, Forbidden
 from audit.models import Entry
+from recovery.choices.edits.edit import Edit
 from recovery.comparing import preview_plan
 from recovery.deciding import reject_plan
-from recovery.planning.edits.edit import Edit
-from recovery.planning.edits.suggesting import suggested_edits
+from recovery.planning.suggested_edits import suggested_edits
 from recovery.proposing import replan
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import config_map, deployment, hook, secret

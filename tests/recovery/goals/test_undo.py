@@ -1,7 +1,7 @@
 import pytest
 
 from access.refusals import Conflict
-from recovery.planning.edits.edit import Edit
+from recovery.choices.edits.edit import Edit
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, deployment, hook, secret, service
 from tests.recovery.desk import BLOCKER

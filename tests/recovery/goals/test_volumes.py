@@ -3,7 +3,7 @@
 import pytest
 
 from access.refusals import BadInput
-from recovery.planning.edits.edit import Edit
+from recovery.choices.edits.edit import Edit
 from recovery.recipes.volumes import loss_from_patching
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, named, stateful_set

@@ -2,9 +2,9 @@
 
 from copy import deepcopy
 
-from recovery.planning.outcome.changes import Change, Fate
-from recovery.planning.outcome.facts import ClusterFacts
-from recovery.planning.outcome.state import EndState
+from recovery.predict.changes import Change, Fate
+from recovery.predict.facts import ClusterFacts
+from recovery.predict.state import EndState
 from releases.kube.identity import Identity
 
 NAMESPACE = "shop"

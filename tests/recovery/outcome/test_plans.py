@@ -2,9 +2,9 @@
 
 import pytest
 
-from recovery.planning.outcome.confirming import NeedsConfirmation
-from recovery.planning.outcome.helm import predict_upgrade
+from recovery.planning.confirming import NeedsConfirmation
 from recovery.plans.outcomes import result_line
+from recovery.predict.helm import predict_upgrade
 from refloat.sandbox.cases import CASES, dangers
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.cases.dangers import lone_database, restrict_pods, stop_before_applying

@@ -5,14 +5,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from recovery.planning.outcome import restarts
-from recovery.planning.outcome.changes import Fate
-from recovery.planning.outcome.confirming import NeedsConfirmation, new_dangers, require_confirmed
-from recovery.planning.outcome.facts import Admission, ClusterFacts, admission_key
-from recovery.planning.outcome.nodes import ready_apart_from
-from recovery.planning.outcome.predicting import predict
-from recovery.planning.outcome.quota import usage
-from recovery.planning.outcome.room import pruned_first
+from recovery.planning.confirming import NeedsConfirmation, new_dangers, require_confirmed
+from recovery.predict import restarts
+from recovery.predict.changes import Fate
+from recovery.predict.facts import Admission, ClusterFacts, admission_key
+from recovery.predict.nodes import ready_apart_from
+from recovery.predict.predicting import predict
+from recovery.predict.quota import usage
+from recovery.predict.room import pruned_first
 from refloat.sandbox.cases.dangers import MOUNTS_DATA, database_with_password, web_with_files
 from refloat.sandbox.cases.workloads import db_with_disks
 from refloat.sandbox.objects import (

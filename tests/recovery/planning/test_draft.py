@@ -5,6 +5,8 @@ from dataclasses import replace
 import pytest
 
 from access.refusals import BadInput, Conflict
+from recovery.choices.available import Offer, ReleaseComparison
+from recovery.choices.edits.edit import Edit
 from recovery.goals.deploy import Deploy
 from recovery.goals.finish import Finish
 from recovery.goals.go_back import GoBack
@@ -13,9 +15,8 @@ from recovery.goals.registry import check_fields
 from recovery.goals.request import Request
 from recovery.goals.uninstall import Uninstall
 from recovery.planning.draft import draft_plan
-from recovery.planning.edits.edit import Edit
 from recovery.planning.inputs import ClusterId, PlanInputs, StoredRevision
-from recovery.planning.offers import Action, Offer, ReleaseComparison
+from recovery.steps.actions import Action
 from refloat.sandbox.objects import config_map, secret, service
 from releases.compare.result import Comparison, Resource, Style, Verdict
 from releases.helm.manifest import Document

@@ -1,9 +1,9 @@
 import pytest
 
 from access.refusals import BadInput
-from recovery.planning.edits.applying import apply_edits
-from recovery.planning.edits.edit import Edit
-from recovery.planning.edits.paths import parse_path
+from recovery.choices.edits.applying import apply_edits
+from recovery.choices.edits.edit import Edit
+from recovery.choices.edits.paths import parse_path
 from refloat.sandbox.objects import config_map, deployment, named
 from releases.helm.manifest import documents_in
 from releases.kube.fields import leaves, path_text, value_at

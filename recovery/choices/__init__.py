@@ -1,0 +1,1 @@
+"""What a person may choose for a plan, and what they chose, as values."""

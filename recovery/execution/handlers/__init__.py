@@ -1,0 +1,1 @@
+"""How each step runs, a file a step. table.py lists them."""

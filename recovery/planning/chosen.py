@@ -1,0 +1,90 @@
+"""The end state that a person's choices lead to. Pure."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from recovery.choices.choices import Choices
+from recovery.goals.goal import Goal
+from recovery.planning.inputs import PlanInputs
+from recovery.predict.changes import Change, Changes, Fate
+from recovery.predict.podspec import references_of
+from recovery.predict.predicting import predict
+from recovery.predict.result import Finding, Outcome, Rule, Severity
+from recovery.predict.rollouts import ROLLING
+from recovery.predict.state import EndState
+from recovery.recipes.copies import replacement
+from recovery.recipes.recipe import Recipe, Topic
+from recovery.steps import kinds
+from recovery.steps.actions import Action
+from releases.compare.result import Resource
+from releases.kube.identity import Identity
+from releases.live.condition import Condition, LiveState
+
+UNINSTALLED = LiveState(Condition.DOWN, "It is uninstalled.")
+
+
+def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
+    comparison = inputs.compared.comparison
+    changes, recipes = Changes(comparison), inputs.chosen_recipes(choices)
+    # An adoption changes no value.
+    applied = choices if inputs.goal.writes_revision else Choices({})
+    migrated = {it.identity for it in comparison.resources if applied.action(it) == Action.MIGRATE}
+    return EndState(
+        comparison.subject.namespace,
+        [
+            _stopped_for(migrated, _change(changes, each, applied, recipes))
+            for each in comparison.resources
+        ],
+        inputs.facts,
+        {
+            each.identity: each.body
+            for each in inputs.schedule.pre
+            if each.identity and not each.spent and each.name not in choices.skip_hooks
+        },
+    )
+
+
+def outcome_of(
+    state: EndState, goal: Goal, refused_again: Iterable[tuple[Identity, str]]
+) -> Outcome:
+    again = [Finding(Rule.NEXT_UPGRADE, it, Severity.WARNING, why) for it, why in refused_again]
+    now = state.facts.now
+    if not goal.writes_revision:
+        return Outcome(now, now, tuple(again))
+    outcome = predict(state, again)
+    if goal.removes_release:
+        # To stop serving is the point. To lose data never is.
+        losses = tuple(each for each in outcome.findings if each.rule == Rule.DATA)
+        return Outcome(now, UNINSTALLED, losses)
+    return outcome
+
+
+def _stopped_for(migrated: set[Identity], change: Change) -> Change:
+    """No pod may use a volume while its data is copied."""
+    used = (each.identity for each in references_of(change.before, change.identity.namespace))
+    if change.kind not in ROLLING or migrated.isdisjoint([change.identity, *used]):
+        return change
+    return replace(change, replaces_pods=True, stops_pods_first=True)
+
+
+def _change(
+    changes: Changes, resource: Resource, choices: Choices, recipes: Mapping[str, Recipe]
+) -> Change:
+    action, live, desired = choices.action(resource), resource.live, resource.desired
+    if action == Action.ABANDON:
+        return changes.of(resource, Fate.ABANDONED, live)
+    if action == Action.PRUNE:
+        return changes.of(resource, Fate.DELETED, None)
+    if action == Action.CREATE:
+        return changes.of(resource, Fate.CREATED, desired)
+    if (recipe := recipes.get(resource.key)) and live and desired:
+        after = replacement(live, desired, resource.origin.body if resource.origin else {}).body
+        kind = kinds.kind_of(resource.identity)
+        return replace(
+            changes.of(resource, Fate.RECREATED, after),
+            replaces_pods=Topic.RESTARTS in recipe.impact or kind not in ROLLING,
+            stops_pods_first=kind == kinds.DEPLOYMENT and Topic.DOWNTIME in recipe.impact,
+        )
+    if (patch := choices.patch(resource)) and patch.write:
+        return changes.of(resource, Fate.PATCHED, patch.result)
+    return changes.of(resource, Fate.UNCHANGED, live)

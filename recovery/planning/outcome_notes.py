@@ -1,0 +1,52 @@
+"""What the prediction adds to the impact: its findings, and every pod that is deleted. Pure."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from recovery.predict.changes import Fate
+from recovery.predict.podspec import name_of
+from recovery.predict.result import Finding, Rule, Severity
+from recovery.predict.room import pruned_first
+from recovery.predict.state import EndState
+from recovery.recipes.recipe import Topic
+from releases.kube.identity import Identity, Json
+
+_MOST_PODS_NAMED = 50
+_TOPICS = {Rule.DATA: Topic.DATA, Rule.CREDENTIAL: Topic.DATA, Rule.TRAFFIC: Topic.DOWNTIME}
+
+
+def finding_notes(findings: Sequence[Finding]) -> Iterator[tuple[Topic, str]]:
+    for each in findings:
+        if each.severity == Severity.UNCHECKED:
+            yield Topic.UNCHECKED, each.evidence
+        elif each.rule != Rule.NEXT_UPGRADE:
+            yield _TOPICS.get(each.rule, Topic.WARNINGS), each.evidence
+
+
+def pod_notes(state: EndState, retired: Collection[Identity]) -> Iterator[tuple[Topic, str]]:
+    """`retired`: the Deployments whose old ReplicaSets are removed."""
+    for name, rollout in state.rollouts.items():
+        stuck = rollout.stuck
+        others = [
+            pod
+            for pod in (rollout.outdated if name in retired else rollout.stopped)
+            if pod not in stuck
+        ]
+        if stuck:
+            text = f"Refloat deletes the stuck {_pods(stuck)}, which {name} would never replace."
+            yield Topic.RESTARTS, text
+        if others:
+            fate = (
+                "Deleted"
+                if rollout.change.fate == Fate.DELETED or not rollout.new_pods
+                else "Replaced"
+            )
+            yield Topic.RESTARTS, f"{fate}: the {_pods(others)} of {name}."
+    for name, why in pruned_first(state).items():
+        if why:
+            yield Topic.DOWNTIME, f"{name} is deleted before the new pods are ready: {why}."
+
+
+def _pods(pods: Sequence[Json]) -> str:
+    names = ", ".join(map(name_of, pods[:_MOST_PODS_NAMED]))
+    more = f" and {len(pods) - _MOST_PODS_NAMED} more" * (len(pods) > _MOST_PODS_NAMED)
+    return f"pod{'s' * (len(pods) > 1)} {names}{more}"

@@ -1,0 +1,1 @@
+"""What is sealed with a plan: its script and its backups."""
