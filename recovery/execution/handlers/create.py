@@ -43,8 +43,8 @@ def _exists_as_desired(run: Run, step: Create) -> bool:
 
 def _put_back_displaced(run: Run, step: Create) -> list[str]:
     return [
-        put_back(run, step, backup)
-        for step in run.script.steps
-        if isinstance(step, Prune) and step.identity.key in step.displaces
-        if (backup := run.backup_of(step.before.uid))
+        put_back(run, pruned, backup)
+        for pruned in run.script.steps
+        if isinstance(pruned, Prune) and pruned.identity.key in step.displaces
+        if (backup := run.backup_of(pruned.before.uid))
     ]

@@ -12,7 +12,9 @@ _ADMISSION_LAG_SECONDS = 2
 
 
 def carry_out(run: Run, step: Prune) -> str:
-    deleted = back_up_and_delete(run, step, step.before, check=step._require_not_kept)
+    deleted = back_up_and_delete(
+        run, step, step.before, check=lambda live: _require_not_kept(step, live)
+    )
     if step.makes_room:
         wait_until_gone(run, step, step.before.uid)
         if step.identity.group == "admissionregistration.k8s.io":
