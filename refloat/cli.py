@@ -1,92 +1,187 @@
-"""The `refloat` command. It imports late, so that the terminal client starts fast."""
+"""The `refloat` command. It imports only the command that is run, so the client starts fast."""
 
 import os
-import signal
 import sys
+from dataclasses import dataclass
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
+
+import click
+from click.shell_completion import CompletionItem
 
 from refloat.logs import printable
 
-# Listed here, so that help works at once and whatever the settings are.
-CLIENT = {
-    "list": "List releases, groups of failures, plans or batches.",
-    "show": "Show a release and why it failed; or a plan or a batch.",
-    "diff": "Compare the cluster with a revision.",
-    "propose": "Propose a plan for one release, or a batch for several.",
-    "approve": "Show a plan or a batch, ask, and approve it.",
-    "reject": "Reject a plan or a batch.",
-    "cancel": "Cancel a plan or a batch.",
-    "watch": "Follow a plan or a batch to its end.",
-    "completion": "Print a completion script for bash, zsh or fish.",
-    "helm-plugin": "Print the folder to give to `helm plugin install`.",
-}
-COMMANDS = {
-    "Run": {
-        "serve": "Run all of Refloat on the cluster of your kubeconfig.",
-        "demo": "Try Refloat on a throwaway cluster with broken releases.",
-        "preflight": "Tell whether a `helm upgrade` would be rejected. Needs no server.",
-    },
-    "Use a server (set REFLOAT_URL and REFLOAT_TOKEN)": CLIENT,
-    "Administer": {
-        "cluster": "Add, list and remove clusters.",
-        "user": "Manage local accounts.",
-        "grant": "Give, list and revoke grants.",
-        "token": "Print a new API token for a user.",
-        "audit": "Verify and export the audit trail.",
-        "notify": "Choose where notifications go.",
-        "key": "Show and rotate the keys.",
-        "backup": "Write Refloat's data to a file.",
-        "restore": "Load a backup into an empty database.",
-    },
-    "Run in production": {
-        "migrate": "Create or update the database's tables.",
-        "web": "Serve the pages and the API.",
-        "mirror": "Follow the clusters' Helm releases.",
-        "worker": "Carry out approved plans and send notifications.",
-        "benchmark": "Measure Refloat beside Helm on a throwaway cluster.",
-    },
-}
-# These choose their own data folder, or have none, so they start before any settings are read.
-STANDALONE = {
-    "preflight": "refloat.preflight",
-    "demo": "refloat.demo",
-    "benchmark": "refloat.benchmark.command",
-}
 PACKAGES = ("refloat", "web", "recovery", "releases", "notifications", "access", "audit")
 
 
-def main() -> None:
-    name, *arguments = sys.argv[1:] or ["--help"]
-    if name == "help" and arguments:
-        name, arguments = arguments[0], ["--help"]
-    os.environ["DJANGO_SETTINGS_MODULE"] = "refloat.settings"
-    try:
-        if name in CLIENT or "_REFLOAT_COMPLETE" in os.environ:
-            from refloat.client import command
+@dataclass(frozen=True)
+class Listed:
+    """What the help knows of a command, so that it works at once and whatever the settings are."""
 
-            status = command.main([name, *arguments], _summaries())
-            sys.stdout.flush()
-            sys.exit(status)
-        elif name in ("help", "--help", "-h"):
-            print(_help())
-        elif name in ("version", "--version"):
-            print(f"refloat {installed_version()}")
-        elif os.name != "posix":
+    summary: str
+    # A click command, as MODULE:NAME under `refloat`. Without one it is a management command.
+    source: str = ""
+
+    @property
+    def is_client(self) -> bool:
+        return self.source.startswith("client.")
+
+
+SECTIONS = {
+    "Run": {
+        "serve": Listed("Run all of Refloat on the cluster of your kubeconfig."),
+        "demo": Listed("Try Refloat on a throwaway cluster with broken releases.", "demo:demo"),
+        "preflight": Listed(
+            "Tell whether a `helm upgrade` would be rejected. Needs no server.",
+            "preflight:preflight",
+        ),
+    },
+    "Use a server (set REFLOAT_URL and REFLOAT_TOKEN)": {
+        "list": Listed(
+            "List releases, groups of failures, plans or batches.", "client.inspecting:list_things"
+        ),
+        "show": Listed(
+            "Show a release and why it failed; or a plan or a batch.", "client.inspecting:show"
+        ),
+        "diff": Listed("Compare the cluster with a revision.", "client.inspecting:diff"),
+        "propose": Listed(
+            "Propose a plan for one release, or a batch for several.", "client.proposing:propose"
+        ),
+        "approve": Listed(
+            "Show a plan or a batch, ask, and approve it.", "client.deciding:approve"
+        ),
+        "reject": Listed("Reject a plan or a batch.", "client.deciding:reject"),
+        "cancel": Listed("Cancel a plan or a batch.", "client.deciding:cancel"),
+        "watch": Listed("Follow a plan or a batch to its end.", "client.deciding:watch"),
+        "completion": Listed(
+            "Print a completion script for bash, zsh or fish.", "client.completion:completion"
+        ),
+        "helm-plugin": Listed(
+            "Print the folder to give to `helm plugin install`.", "client.completion:helm_plugin"
+        ),
+    },
+    "Administer": {
+        "cluster": Listed("Add, list and remove clusters."),
+        "user": Listed("Manage local accounts."),
+        "grant": Listed("Give, list and revoke grants."),
+        "token": Listed("Print a new API token for a user."),
+        "audit": Listed("Verify and export the audit trail."),
+        "notify": Listed("Choose where notifications go."),
+        "key": Listed("Show and rotate the keys."),
+        "backup": Listed("Write Refloat's data to a file."),
+        "restore": Listed("Load a backup into an empty database."),
+    },
+    "Run in production": {
+        "migrate": Listed("Create or update the database's tables."),
+        "web": Listed("Serve the pages and the API."),
+        "mirror": Listed("Follow the clusters' Helm releases."),
+        "worker": Listed("Carry out approved plans and send notifications."),
+        "benchmark": Listed(
+            "Measure Refloat beside Helm on a throwaway cluster.", "benchmark.command:benchmark"
+        ),
+    },
+}
+COMMANDS = {name: listed for section in SECTIONS.values() for name, listed in section.items()}
+
+
+class ManagementCommand(click.Command):
+    """One of Django's kind, which needs the settings and reads its own options."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.args = args
+        return []
+
+    def invoke(self, ctx: click.Context) -> None:
+        from refloat.management.running import run_command
+
+        run_command(str(self.name), ctx.args, own_packages=PACKAGES, listed=COMMANDS)
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.commands or cmd_name.startswith("-"):
+            return self.commands.get(cmd_name)
+        listed = COMMANDS.get(cmd_name, Listed(""))
+        if os.name != "posix" and not listed.is_client:
             _fail("This system is not supported. On Windows, run Refloat under WSL.", 1)
-        elif name in STANDALONE:
-            sys.exit(import_module(STANDALONE[name]).main(arguments))
-        else:
-            _run(name, arguments)
-        sys.stdout.flush()
-    except KeyboardInterrupt:
+        if not listed.source:
+            return ManagementCommand(cmd_name, add_help_option=False)
+        module, _, name = listed.source.partition(":")
+        command: click.Command = getattr(import_module(f"refloat.{module}"), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{name:<11}", it.summary) for name, it in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=COMMANDS[name].summary) for name in names), *options]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again at its exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        return status
+
+
+def _version_option(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        ctx.invoke(print_version)
+        ctx.exit()
+
+
+@click.group(
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="`refloat COMMAND --help` gives a command's options. Django's own commands, such as "
+    "`check --deploy` and `shell`, work too.",
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    callback=_version_option,
+    help="Print the version.",
+)
+def refloat() -> None:
+    """Inspect failed Helm releases and approve their recovery."""
+
+
+@refloat.command("version")
+def print_version() -> None:
+    click.echo(f"refloat {installed_version()}")
+
+
+@refloat.command("help")
+@click.argument("words", nargs=-1)
+def print_help(words: tuple[str, ...]) -> None:
+    refloat.main([*words, "--help"], "refloat", standalone_mode=False)
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "refloat.settings"
+    arguments = sys.argv[1:] or ["--help"]
+    try:
+        sys.exit(refloat.main(arguments, "refloat", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough; Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
     except Exception as error:
-        explanation = _explain(error)
+        from refloat.management.running import explain
+
+        explanation = explain(error)
         if explanation is None or "--traceback" in arguments:
             raise
         _fail(explanation, getattr(error, "returncode", 1))
@@ -99,86 +194,6 @@ def installed_version() -> str:
         return version("refloat")
     except PackageNotFoundError:
         return "(not installed)"
-
-
-def _summaries() -> dict[str, str]:
-    return {name: text for commands in COMMANDS.values() for name, text in commands.items()}
-
-
-def _help() -> str:
-    lines = ["usage: refloat COMMAND [options]", ""]
-    lines += ["Inspect failed Helm releases and approve their recovery.", ""]
-    for heading, commands in COMMANDS.items():
-        lines += [f"{heading}:", *(f"  {name:<13}{text}" for name, text in commands.items()), ""]
-    lines.append("`refloat COMMAND --help` gives a command's options; `--version` the version.")
-    lines.append("Django's own commands, such as `check --deploy` and `shell`, work too.")
-    return "\n".join(lines)
-
-
-def _run(name: str, arguments: list[str]) -> None:
-    import difflib
-
-    import django
-    from django.core import management
-    from django.db import connections
-
-    if name not in ("serve", "web", "mirror", "worker"):
-        # A one-off command prints its answer and no more.
-        os.environ.setdefault("REFLOAT_LOG_LEVEL", "warning")
-    # Lets a command clean up; and a container's first process would otherwise ignore the signal.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    if sys.platform == "darwin":
-        # With any such variable Python skips the system's proxy lookup, which crashes after a fork.
-        os.environ.setdefault("unused_proxy", "none")
-    django.setup()
-    from refloat.database import prepare
-
-    app = management.get_commands().get(name)
-    if app is None:
-        known = _summaries()
-        hint = "".join(f" Did you mean `{x}`?" for x in difflib.get_close_matches(name, known, 1))
-        _fail(f"There is no command `{name}`.{hint} `refloat --help` lists them.", 2)
-    if app.partition(".")[0] not in PACKAGES:
-        management.execute_from_command_line(["refloat", name, *arguments])
-        return
-
-    command = management.load_command_class(app, name)
-    # As in Django's run_from_argv: wrong options print the usage, not a traceback.
-    command._called_from_command_line = True  # type: ignore[attr-defined]
-    command.suppressed_base_arguments = {
-        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback"),
-        *("--no-color", "--force-color"),
-    }
-    command.requires_system_checks = []
-    options = vars(command.create_parser("refloat", name).parse_args(arguments))
-    try:
-        if getattr(command, "needs_database", True):
-            prepare()
-        command.execute(*options.pop("args", ()), **{**options, "skip_checks": True})
-    finally:
-        connections.close_all()
-
-
-def _explain(error: Exception) -> str | None:
-    """What to tell the user, or None for a fault of Refloat's own."""
-    from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import CommandError
-
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}."
-    if isinstance(error, CommandError | ImproperlyConfigured | OSError):
-        return str(error)
-    from django.apps import apps
-    from django.db import DatabaseError
-
-    if not apps.ready:
-        return None
-    from access.refusals import Refusal
-    from releases.kube.client import KubeError
-
-    if isinstance(error, DatabaseError):
-        return f"The database cannot be used: {' '.join(str(error).split())}"
-    return str(error) if isinstance(error, Refusal | KubeError) else None
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,6 +1,5 @@
 """`refloat demo`: all of Refloat on a throwaway control plane whose releases real Helm broke."""
 
-import argparse
 import os
 import signal
 import subprocess
@@ -12,6 +11,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import NoReturn
 
+import click
 import django
 from django.core.management import CommandError
 
@@ -33,16 +33,12 @@ _KEPT_SETTINGS = (
 )
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="refloat demo",
-        description="Try Refloat on a throwaway cluster. It touches none of your clusters or data.",
-    )
-    parser.add_argument(
-        "--bind", default="127.0.0.1:8000", metavar="HOST:PORT", help="default: %(default)s"
-    )
+@click.command()
+@click.option("--bind", default="127.0.0.1:8000", metavar="HOST:PORT", show_default=True)
+def demo(bind: str) -> None:
+    """Try Refloat on a throwaway cluster. It touches none of your clusters or data."""
     # A busy port is reported now, not after the downloads.
-    with Address.parse(parser.parse_args(arguments).bind).claim() as bound:
+    with Address.parse(bind).claim() as bound:
         address = Address.of(bound)
     for number in stop_signals():
         signal.signal(number, _interrupt)
@@ -53,7 +49,6 @@ def main(arguments: list[str]) -> int:
         raise CommandError(str(error)) from error
     except KeyboardInterrupt:
         _say("The demo's cluster and data are gone.")
-    return 0
 
 
 def _interrupt(*_: object) -> NoReturn:

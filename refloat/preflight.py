@@ -1,6 +1,5 @@
 """`refloat preflight`: would `helm upgrade` be accepted? Needs a kubeconfig and nothing else."""
 
-import argparse
 import json
 import os
 import re
@@ -9,6 +8,8 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+
+import click
 
 from recovery.planning.preflight import upgrade_warning, whole_upgrade_warnings
 from recovery.predict.result import Outcome
@@ -37,8 +38,68 @@ class Report:
     proposal: str
 
 
-def main(arguments: list[str]) -> int:
-    options = _parser().parse_args(arguments)
+@dataclass(frozen=True)
+class Options:
+    release: str
+    namespace: str
+    file: str
+    output: str
+    kubeconfig: str | None
+    context: str | None
+    driver: str
+    server_side: str
+    create_namespace: bool
+
+
+def _name(_context: click.Context, _parameter: click.Parameter, text: str) -> str:
+    if text is not None and not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", text):
+        raise click.BadParameter("use lower-case letters, digits and dashes")
+    return text
+
+
+def _helm_driver() -> str:
+    return "configmap" if os.environ.get("HELM_DRIVER", "").startswith("config") else "secret"
+
+
+@click.command(
+    epilog="Exits 0 if Helm would be accepted, 1 if not or if a part could not be checked, "
+    "and 2 if the check could not be run."
+)
+@click.argument("release", callback=_name)
+@click.option("-n", "--namespace", required=True, callback=_name)
+@click.option(
+    "-f",
+    "--file",
+    required=True,
+    metavar="FILE",
+    help="The output of `helm upgrade --dry-run` or `helm template`, or - to read it in.",
+)
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option("--kubeconfig", metavar="FILE", help="Default: as kubectl.")
+@click.option("--context", "--kube-context", help="Default: the current one.")
+@click.option(
+    "--driver",
+    type=click.Choice(list(DRIVERS)),
+    default=_helm_driver,
+    help="Where Helm keeps its records. Default: as HELM_DRIVER.",
+)
+@click.option(
+    "--server-side",
+    type=click.Choice(["auto", "true", "false"]),
+    default="auto",
+    help="How Helm will apply; Helm 3 is false. "
+    "Default: as a JSON dry-run says, else as the release did last, else true.",
+)
+@click.option("--create-namespace", is_flag=True, help="Helm will be given this flag too.")
+def preflight(**options: Any) -> None:
+    """Check rendered manifests against the cluster by dry-run. Nothing is written.
+
+    RELEASE need not be installed yet.
+    """
+    sys.exit(_run(Options(**options)))
+
+
+def _run(options: Options) -> int:
     try:
         report = _check(options)
     except UnreadableRecord as error:
@@ -52,50 +113,7 @@ def main(arguments: list[str]) -> int:
     return ACCEPTED if report.comparison.ok else BLOCKED
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="refloat preflight",
-        description="Check rendered manifests against the cluster by dry-run. Nothing is written.",
-        epilog="Exits 0 if Helm would be accepted, 1 if not or if a part could not be checked, "
-        "and 2 if the check could not be run.",
-    )
-    parser.add_argument("release", type=_name, help="it need not be installed yet")
-    parser.add_argument("-n", "--namespace", type=_name, required=True)
-    parser.add_argument(
-        "-f",
-        "--file",
-        required=True,
-        help="the output of `helm upgrade --dry-run` or `helm template`, or - to read it in",
-    )
-    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
-    parser.add_argument("--kubeconfig", help="default: as kubectl")
-    parser.add_argument("--context", "--kube-context", help="default: the current one")
-    parser.add_argument(
-        "--driver",
-        choices=DRIVERS,
-        default="configmap" if os.environ.get("HELM_DRIVER", "").startswith("config") else "secret",
-        help="where Helm keeps its records (default: as HELM_DRIVER)",
-    )
-    parser.add_argument(
-        "--server-side",
-        choices=("auto", "true", "false"),
-        default="auto",
-        help="how Helm will apply; Helm 3 is false "
-        "(default: as a JSON dry-run says, else as the release did last, else true)",
-    )
-    parser.add_argument(
-        "--create-namespace", action="store_true", help="Helm will be given this flag too"
-    )
-    return parser
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", text):
-        raise argparse.ArgumentTypeError("use lower-case letters, digits and dashes")
-    return text
-
-
-def _read(options: argparse.Namespace) -> Upload:
+def _read(options: Options) -> Upload:
     if options.file == "-":
         data = sys.stdin.buffer.read(MAX_UPLOAD_BYTES + 1)
     elif os.path.isdir(options.file):
@@ -111,7 +129,7 @@ def _read(options: argparse.Namespace) -> Upload:
     return upload
 
 
-def _check(options: argparse.Namespace) -> Report:
+def _check(options: Options) -> Report:
     upload = _read(options)
     client = connect(options.kubeconfig, options.context)
     records = stored_records(client, Storage(options.driver, options.namespace), options.release)
@@ -130,7 +148,7 @@ def _check(options: argparse.Namespace) -> Report:
     return Report(comparison, warnings, outcome, _proposal(options, comparison))
 
 
-def _proposal(options: argparse.Namespace, comparison: Comparison) -> str:
+def _proposal(options: Options, comparison: Comparison) -> str:
     verdicts = {each.verdict for each in comparison.resources}
     has_record = comparison.target.record is not None
     if Verdict.REJECTED in verdicts or size_blocker(comparison.target):
@@ -147,7 +165,7 @@ def _proposal(options: argparse.Namespace, comparison: Comparison) -> str:
     )
 
 
-def _give_up(options: argparse.Namespace, detail: str) -> int:
+def _give_up(options: Options, detail: str) -> int:
     if options.output == "json":
         print(json.dumps({"ok": False, "error": detail}))
     print("refloat:", printable(detail), file=sys.stderr)

@@ -1,6 +1,5 @@
 """`refloat benchmark`: builds a fleet on throwaway clusters and measures Refloat beside Helm."""
 
-import argparse
 import os
 import platform
 import sys
@@ -8,6 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
+
+import click
 
 from refloat.benchmark import (
     batching,
@@ -33,57 +34,50 @@ LIVE_ROWS = ("memory", *live.ROWS)
 RECORD_BYTES = 22_000
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="refloat benchmark",
-        description="Measure Refloat beside Helm and kubectl on throwaway clusters, and print a "
-        "Markdown table. Your own clusters and data are not touched.",
-    )
-    parser.add_argument(
-        "rows",
-        nargs="*",
-        metavar="ROW",
-        help=f"default: {' '.join(ROWS)}. `live` stands for {' '.join(LIVE_ROWS)}",
-    )
-    parser.add_argument(
-        "--releases",
-        type=int,
-        default=1000,
-        metavar="N",
-        help="the fleet's size; `scale` goes from N to 10 times N (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--repeat", type=int, default=3, metavar="N", help="runs of a peer (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--seconds",
-        type=int,
-        default=60,
-        metavar="N",
-        help="how long `idle` and `churn` each last (default: %(default)s)",
-    )
-    options = parser.parse_args(arguments)
-    wanted = [row for each in options.rows for row in (LIVE_ROWS if each == "live" else [each])]
-    if unknown := set(wanted) - set(ROWS):
-        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
-    if options.releases < 3 or options.repeat < 1 or options.seconds < 1:
-        parser.error("--releases must be at least 3, and --repeat and --seconds at least 1")
+@click.command(epilog=f"The rows are {' '.join(ROWS)}. `live` stands for {' '.join(LIVE_ROWS)}.")
+@click.argument("named", nargs=-1, type=click.Choice([*ROWS, "live"]), metavar="[ROW]...")
+@click.option(
+    "--releases",
+    type=click.IntRange(min=3),
+    default=1000,
+    metavar="N",
+    show_default=True,
+    help="The fleet's size; `scale` goes from N to 10 times N.",
+)
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=1),
+    default=3,
+    metavar="N",
+    show_default=True,
+    help="Runs of a peer.",
+)
+@click.option(
+    "--seconds",
+    type=click.IntRange(min=1),
+    default=60,
+    metavar="N",
+    show_default=True,
+    help="How long `idle` and `churn` each last.",
+)
+def benchmark(named: tuple[str, ...], releases: int, repeat: int, seconds: int) -> None:
+    """Measure Refloat beside Helm and kubectl on throwaway clusters, and print a Markdown table.
 
+    Your own clusters and data are not touched. Without a ROW, it measures all.
+    """
+    wanted = [row for each in named for row in (LIVE_ROWS if each == "live" else [each])]
     rows: list[Row] = []
     try:
         with tempfile.TemporaryDirectory(prefix="refloat-benchmark-") as folder:
-            for row in _measure(
-                wanted or ROWS, options.releases, options.repeat, options.seconds, Path(folder)
-            ):
+            for row in _measure(wanted or ROWS, releases, repeat, seconds, Path(folder)):
                 say(f"  {row.work}: {row.refloat}")
                 rows.append(row)
     except SandboxError as error:
         say(f"refloat: {error}")
-        return 1
+        sys.exit(1)
     finally:
         if rows:
-            print(f"{_conditions(options.releases)}\n\n{markdown(rows)}")
-    return 0
+            print(f"{_conditions(releases)}\n\n{markdown(rows)}")
 
 
 def _measure(

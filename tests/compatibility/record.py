@@ -2,8 +2,8 @@
 
     KUBECONFIG=THROWAWAY PYTHONPATH=. uv run python THIS_FILE OUTPUT_FOLDER
 
-`v0.1.0/` was recorded at commit 2ee2cba, on the sandbox. Its keys, token and password were made
-for that run, and open nothing but those files.
+Each folder beside it was recorded at the commit that it is named after, on the sandbox. Its keys,
+token and password were made for that run, and open nothing but those files.
 """
 
 import inspect
@@ -21,19 +21,17 @@ from pathlib import Path
 import django
 
 WORK = Path("/tmp/refloat-recording")
+EDIT = {"resource": "Deployment/web", "path": "spec.replicas", "value": 3}
 WHOLE_MODULES = """
     recovery.proposing recovery.deciding recovery.pausing access.administration access.refusals
-    access.models audit.models audit.outbox.models recovery.models recovery.api.models
-    releases.models refloat.sandbox.api refloat.sandbox.app refloat.sandbox.cluster
-    refloat.sandbox.controlplane refloat.sandbox.objects refloat.sandbox.waiting
+    access.models audit.models notifications.models recovery.models releases.models web.api.models
+    refloat.sandbox.api refloat.sandbox.app refloat.sandbox.cluster refloat.sandbox.controlplane
+    refloat.sandbox.objects refloat.sandbox.waiting
 """
 NAMES = """
-    access.caller:Caller access.roles:Role audit.trail:Actor recovery.offers:Action
-    recovery.offers:Direction recovery.offers:CONTROLLER releases.drivers.driver:Driver
-    releases.drivers.driver:Switch releases.drivers.detect:Driver releases.kube.client:KubeError
+    access.caller:Caller access.roles:Role audit.trail:Actor recovery.planning.offers:Action
+    recovery.planning.offers:Direction releases.controllers.controller:Controller
     releases.kube.errors:KubeError refloat.sandbox.cases:CASES refloat.wsgi:application
-    recovery.execution.writer:__name__ recovery.planning.draft:__name__
-    recovery.planning.findings:__name__
 """
 
 
@@ -52,13 +50,14 @@ def record_surface(output):
     migrate()
     found = surface()
     manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
-    actions = r"(plan|release|user|token|grant|group|identity|route|key|cluster)\.[a-z_]+ed"
+    actions = r"(plan|batch|release|user|token|grant|group|identity|route|key|cluster)\.[a-z_]+ed"
     documented = set(re.findall(r"`([a-z]+[._][a-z_]+)`", manual))
     found["codes"] = {it for it in found["codes"] if it in documented or re.fullmatch(actions, it)}
     names = NAMES.split()
     for module in WHOLE_MODULES.split():
         for name, value in inspect.getmembers(import_module(module)):
-            if getattr(value, "__module__", "") == module and not name.startswith("_"):
+            is_own = f"{getattr(value, '__module__', '')}.".startswith(f"{module}.")
+            if is_own and not name.startswith("_"):
                 names.append(f"{module}:{name}")
     for each in names:
         module, _, name = each.partition(":")
@@ -92,10 +91,17 @@ def record_data(output):
         operator.release(ref, health="failed")
         plan = admin.run(operator.propose(ref, reason="Finish the upgrade, später"))
         admin.release(ref, health="healthy")
+        batch = operator.post("batches/", releases=[ref], reason="Scale up", edits=[EDIT])
+        batch_path = f"batches/{batch['id']}/"
+        digest = wait_for(lambda: admin.get(batch_path)["digest"])
+        admin.post(f"{batch_path}approve/", digest=digest)
+        wait_for(lambda: admin.get(batch_path)["state"] == "succeeded", 120)
+        admin.release(ref, health="healthy", revision=4)
+        wait_for(lambda: all(each["closed_at"] for each in admin.every("incidents/")), 120)
         wait_for(lambda: {d["state"] for d in admin.every("notifications/deliveries/")} == {"sent"})
         backup = f"plans/{plan['id']}/backups/{plan['backups'][0]['id']}/"
         paths = f"plans/{plan['id']}/ releases/{ref}/revisions/3/ grants/ identities/"
-        paths += " notifications/routes/ notifications/deliveries/"
+        paths += f" notifications/routes/ notifications/deliveries/ {batch_path} incidents/"
         expected = {
             "account": vars(person),
             "route": [url, route["secret"]],

@@ -6,15 +6,14 @@ import dataclasses
 import enum
 import inspect
 import re
-from importlib import import_module
 from pathlib import Path
-from unittest import mock
 
 from django.apps import apps
 from django.core.management import get_commands, load_command_class
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.generators import SchemaGenerator
 
+from notifications.models import Event
 from refloat import cli
 from refloat.celery import app as celery
 from refloat.metrics import render_metrics
@@ -31,7 +30,7 @@ def surface():
         "urls": set(urls(get_resolver().url_patterns)),
         "settings": {text for text in literals() if re.fullmatch(r"REFLOAT_\w+", text)},
         "codes": literals(),
-        "events": set(import_module("audit.outbox.models").Event.values),
+        "events": set(Event.values),
         "metrics": set(re.findall(r"^# TYPE (\w+)", render_metrics().decode(), re.MULTILINE)),
         "tasks": {name for name in celery.tasks if not name.startswith("celery.")},
     }
@@ -44,28 +43,20 @@ def literals():
 
 
 def commands():
-    for name in (name for group in cli.COMMANDS.values() for name in group):
-        if name in get_commands():
-            parser = load_command_class(get_commands()[name], name).create_parser("refloat", name)
-        elif name in ("preflight", "demo", "benchmark"):
-            parser = _parser_of(import_module(cli.STANDALONE[name]).main)
+    for name, listed in cli.COMMANDS.items():
+        if listed.source:
+            yield f"refloat {name}", click_flags(cli.refloat.get_command(None, name))
         else:
-            continue
-        yield from _flags(f"refloat {name}", parser)
+            parser = load_command_class(get_commands()[name], name).create_parser("refloat", name)
+            yield from _flags(f"refloat {name}", parser)
 
 
-def _parser_of(main):
-    class Built(Exception):
-        pass
-
-    def stop(parser, *_):
-        raise Built(parser)
-
-    with mock.patch.object(argparse.ArgumentParser, "parse_args", stop):
-        try:
-            main([])
-        except Built as built:
-            return built.args[0]
+def click_flags(command):
+    flags = {"-h", "--help"}
+    for each in command.params:
+        flags |= {name for name in (*each.opts, *each.secondary_opts) if name.startswith("-")}
+        flags |= {f"{each.name}={choice}" for choice in getattr(each.type, "choices", ())}
+    return flags
 
 
 def _flags(command, parser):

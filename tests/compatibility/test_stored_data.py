@@ -1,4 +1,4 @@
-"""A data folder and a backup that version 0.1.0 wrote: see record.py."""
+"""A data folder and a backup that each released commit wrote: see record.py."""
 
 import json
 import tarfile
@@ -8,8 +8,6 @@ import pytest
 
 from tests.support.api import Api
 
-RECORDED = Path(__file__).parent / "v0.1.0"
-EXPECTED = json.loads((RECORDED / "expected.json").read_text())
 # Sentences that are composed when they are asked for, and links to wherever Refloat runs.
 NOT_STORED = {"markdown", "url", "why_not_approve"}
 
@@ -51,24 +49,27 @@ def as_released(today, released):
 
 
 @pytest.mark.parametrize("source", ["data folder", "backup", "backup into PostgreSQL"])
-def test_all_that_was_stored_can_be_read_and_added_to(new_stack, source):
-    stack, account = new_stack(production="PostgreSQL" in source), EXPECTED["account"]
+@pytest.mark.parametrize("commit", ["2ee2cba", "11b4fa1"])
+def test_all_that_was_stored_can_be_read_and_added_to(new_stack, commit, source):
+    recorded = Path(__file__).parent / commit
+    expected = json.loads((recorded / "expected.json").read_text())
+    stack, account = new_stack(production="PostgreSQL" in source), expected["account"]
     if source == "data folder":
-        with tarfile.open(RECORDED / "data.tar.xz") as archive:
+        with tarfile.open(recorded / "data.tar.xz") as archive:
             archive.extractall(stack.folder, filter="data")
     else:
-        stack.run("restore", RECORDED / "backup.gz")
+        stack.run("restore", recorded / "backup.gz")
     stack.start("web")
 
     opened = stack.shell(OPEN_EVERYTHING, **account)
-    assert (opened["route"], opened["password"]) == (EXPECTED["route"], True)
+    assert (opened["route"], opened["password"]) == (expected["route"], True)
     assert {"recovery.Backup", "recovery.Plan", "releases.Revision"} <= set(opened["unsealed"])
     admin = Api(stack.url, account["token"])
-    for path, released in EXPECTED["answers"].items():
+    for path, released in expected["answers"].items():
         assert as_released(admin.get(path), released) == released
-    for path, text in EXPECTED["downloads"].items():
+    for path, text in expected["downloads"].items():
         assert admin.request("GET", path).text == text
-    assert admin.every("audit/")[-len(EXPECTED["audit"]) :] == EXPECTED["audit"]
+    assert admin.every("audit/")[-len(expected["audit"]) :] == expected["audit"]
     assert [each["health"] for each in admin.every("releases/")] == ["healthy"]
 
     admin.post("users/", name="newcomer")

@@ -1,4 +1,4 @@
-"""All that docs/compatibility.md calls public in version 0.1.0 is still there."""
+"""All that docs/compatibility.md calls public in a released version is still there."""
 
 import json
 from importlib import import_module
@@ -7,10 +7,8 @@ from pathlib import Path
 from tests.compatibility.surface import parts_of, surface
 
 RELEASED = {
-    what: set(parts.split())
-    for what, parts in json.loads(
-        (Path(__file__).parent / "v0.1.0/surface.json").read_text()
-    ).items()
+    path.parent.name: {what: set(it.split()) for what, it in json.loads(path.read_text()).items()}
+    for path in Path(__file__).parent.glob("*/surface.json")
 }
 
 
@@ -23,12 +21,15 @@ def gone(released, today):
 
 
 def test_commands_settings_routes_fields_events_metrics_and_tables_stay(db):
-    released = {what: parts for what, parts in RELEASED.items() if not what.startswith("python ")}
-    assert gone(released, surface()) == {}
+    today, missing = surface(), {}
+    for commit, listed in RELEASED.items():
+        released = {what: parts for what, parts in listed.items() if not what.startswith("python ")}
+        missing[commit] = gone(released, today)
+    assert missing == {"2ee2cba": {}, "11b4fa1": {}}
 
 
 def test_python_names_stay_with_their_parameters_and_attributes():
-    released = {what: parts for what, parts in RELEASED.items() if what.startswith("python ")}
+    released = {what: it for what, it in RELEASED["11b4fa1"].items() if what.startswith("python ")}
     today = {}
     for what in released:
         module, _, name = what.removeprefix("python ").partition(":")

@@ -1,5 +1,7 @@
 import socket
 import ssl
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,8 +24,18 @@ def refused(stack, *arguments, **env):
 
 def test_help_lists_exactly_the_commands_that_exist():
     own = {name for name, app in get_commands().items() if app.split(".")[0] in cli.PACKAGES}
-    listed = {name for commands in cli.COMMANDS.values() for name in commands}
-    assert listed == own | set(cli.STANDALONE) | set(cli.CLIENT)
+    assert own == {name for name, listed in cli.COMMANDS.items() if not listed.source}
+    for name in cli.COMMANDS:
+        assert cli.refloat.get_command(None, name).name == name
+
+
+@pytest.mark.parametrize("words", [["--help"], ["list", "--help"], ["help", "propose"]])
+def test_the_help_and_the_client_load_neither_django_nor_kubernetes(words):
+    command = [sys.executable, "-X", "importtime", "-m", "refloat", *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.stdout.startswith("Usage: refloat")
+    assert imported & {"click", "django", "kubernetes"} == {"click"}
 
 
 def test_help_and_version_leave_no_data_behind(new_stack):

@@ -20,7 +20,7 @@ from releases.models import Health
 from releases.models import Release as ReleaseRow
 from releases.search import search_releases
 from web.api.endpoint import Endpoint, operation
-from web.api.paging import Paged, by_offset, page_of
+from web.api.paging import Paged, page_of
 from web.api.shapes import Choice, Input, Output, strings
 from web.summaries import markdown, release_lines, release_path, release_title
 
@@ -144,22 +144,13 @@ def matching(releases: QuerySet[ReleaseRow], query: dict[str, Any]) -> QuerySet[
     return search_releases(releases, query.get("q", ""))
 
 
-def by_key_or_position(
-    releases: QuerySet[ReleaseRow], limit: int, cursor: Any
-) -> tuple[list[ReleaseRow], Any]:
-    """A number is a position, as Refloat 0.1 gave them out."""
-    if cursor and cursor.isascii() and cursor.isdigit() and len(cursor) <= 16:
-        return by_offset(releases, limit, int(cursor))
-    return page_by_key(releases, limit, cursor)
-
-
 class Releases(Endpoint):
     @operation(
         "list_releases", "List releases, worst first", query=ReleaseFilter, answer=page_of(Release)
     )
     def get(self, request: Request) -> Response:
         releases = matching(visible_releases(self.caller), self.query)
-        return self.page(Release, releases, by_key_or_position)
+        return self.page(Release, releases, page_by_key)
 
 
 class Counts(Endpoint):

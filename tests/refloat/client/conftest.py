@@ -10,7 +10,8 @@ from click.testing import CliRunner
 
 from access.tokens import issue_token
 from audit.trail import SYSTEM
-from refloat.client import command, progress
+from refloat import cli
+from refloat.client import progress
 
 
 class Terminal:
@@ -23,7 +24,7 @@ class Terminal:
     def __call__(self, *words, status=0, input=None, **env):
         words = [str(word) for word in words]
         done = CliRunner().invoke(
-            command.refloat, words, input=input, env=self.env | env, catch_exceptions=False
+            cli.refloat, words, input=input, env=self.env | env, catch_exceptions=False
         )
         assert done.exit_code == status, done.output
         return done

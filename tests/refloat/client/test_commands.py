@@ -14,8 +14,7 @@ import yaml
 from recovery.batches import planning
 from recovery.batches.models import Batch
 from recovery.models import Plan
-from refloat import cli
-from refloat.client import command, inspecting, progress, proposing, server
+from refloat.client import inspecting, progress, proposing, server
 from refloat.client.choices import read_edits
 from refloat.client.errors import Unreachable
 from refloat.processes.address import Address
@@ -35,8 +34,7 @@ def fleet(release_row):
     release_row("cache", "uninstalled", namespace="blog")
 
 
-def test_the_help_and_the_client_agree_on_commands_and_filters():
-    assert set(cli.CLIENT) == set(command.refloat.commands)
+def test_the_client_and_the_server_agree_on_filters():
     assert list(inspecting.HEALTHS) == Health.values
 
 

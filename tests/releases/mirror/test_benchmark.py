@@ -1,7 +1,7 @@
 import pytest
 
 from refloat.benchmark import growth, revisions
-from refloat.benchmark.command import RECORD_BYTES, main
+from refloat.benchmark.command import RECORD_BYTES, benchmark
 from refloat.benchmark.fleet import Fleet
 from releases.helm.manifest import parse_manifest
 from releases.helm.record import encode
@@ -18,7 +18,8 @@ def test_the_fleets_records_are_as_the_table_describes_them():
 @pytest.mark.slow
 @pytest.mark.cluster
 def test_the_benchmark_prints_the_rows_that_were_asked_for(capsys):
-    assert main(["list", "restart", "live", "--releases=3", "--repeat=1", "--seconds=6"]) == 0
+    words = ["list", "restart", "live", "--releases=3", "--repeat=1", "--seconds=6"]
+    benchmark.main(words, standalone_mode=False)
     table = capsys.readouterr().out.split("\n\n")[1]
     _, _, listing, memory, restart, idle, churn, down = table.splitlines()
     assert listing.startswith("| Listing the 1 failed")

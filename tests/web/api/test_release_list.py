@@ -63,13 +63,12 @@ def test_no_release_is_missed_or_repeated_while_they_change(api, viewer, release
     assert seen == before
 
 
-def test_a_numeric_cursor_is_a_position_and_any_other_text_is_refused(api, viewer, release_row):
+def test_a_cursor_that_refloat_did_not_give_out_is_refused(api, viewer, release_row):
     for name in "cba":
         release_row(name)
     client = api(viewer)
-    assert names(client.every("releases/?limit=1&cursor=1")) == ["b", "c"]
     assert client.get(f"releases/?cursor={'9' * 17}-999-{'9' * 17}-{'9' * 18}")["results"] == []
-    for cursor in ("-1", "next", "²", "9" * 40):
+    for cursor in ("1", "-1", "next", "²", "9" * 40):
         client.get(f"releases/?cursor={cursor}", expect=400)
 
 
