@@ -33,10 +33,6 @@ class AllowedDecisions:
     force_stop: bool = False
 
 
-# The name in the first release.
-Powers = AllowedDecisions
-
-
 def powers_over(caller: Caller, plan: Plan) -> AllowedDecisions:
     scopes = scopes_of(plan)
     operates, approves = (

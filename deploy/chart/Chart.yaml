@@ -2,6 +2,6 @@ apiVersion: v2
 name: refloat
 description: Inspect failed Helm releases and approve their recovery.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.21.0-0"

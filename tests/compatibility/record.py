@@ -57,7 +57,8 @@ def record_surface(output):
     for module in WHOLE_MODULES.split():
         for name, value in inspect.getmembers(import_module(module)):
             is_own = f"{getattr(value, '__module__', '')}.".startswith(f"{module}.")
-            if is_own and not name.startswith("_"):
+            is_alias = getattr(value, "__name__", name) != name
+            if is_own and not is_alias and not name.startswith("_"):
                 names.append(f"{module}:{name}")
     for each in names:
         module, _, name = each.partition(":")
