@@ -1,15 +1,29 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t refloat:0.1.0 .
-FROM python:3.11-slim AS build
-RUN pip install --no-cache-dir uv
+# From the repository's root: docker build -f deploy/Dockerfile -t refloat .
+
+# Any image will do that has a shell, useradd, and Python 3.11 or later with venv.
+ARG BASE=docker.io/library/python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+RUN python3 -m venv /tools \
+    && /tools/bin/pip install --no-cache-dir uv==0.13.15 py-rattler==0.30.0
+
+# conda-forge's build of Helm is one static file, for whichever processor this is.
+ARG HELM_VERSION=4.2.0
+COPY refloat/sandbox/conda.py /tools/
+RUN /tools/bin/python /tools/conda.py /helm /tmp/conda "kubernetes-helm==${HELM_VERSION}" \
+    && rm -r /tmp/conda
+
+# uv takes the exact versions from pyproject.toml. With a read-only root, Python could not keep
+# what it compiles, so that is done here.
+ENV UV_PROJECT_ENVIRONMENT=/opt/refloat UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
 WORKDIR /source
 COPY . .
-# uv takes the exact versions from pyproject.toml.
-RUN UV_PROJECT_ENVIRONMENT=/opt/refloat uv sync --no-dev --no-editable --compile-bytecode \
-    --extra postgres --extra redis
+RUN /tools/bin/uv sync --no-dev --no-editable --compile-bytecode --extra postgres --extra redis
 
-FROM python:3.11-slim
+FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home --home-dir /data refloat \
-    && install --directory --owner refloat --mode 0700 /data
+    && install -d -o refloat -m 0700 /data
+COPY --from=build /helm/bin/helm /usr/local/bin/helm
 COPY --from=build /opt/refloat /opt/refloat
 ENV PATH=/opt/refloat/bin:$PATH \
     REFLOAT_DATA_DIR=/data \

@@ -1,6 +1,7 @@
 """Throwaway keys, and a certificate for servers on loopback."""
 
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -31,11 +32,14 @@ def write_key(path: Path) -> ec.EllipticCurvePrivateKey:
     return key
 
 
-def write_certificate(folder: Path, name: str) -> Certificate:
+def write_certificate(
+    folder: Path, name: str, further_addresses: Sequence[str] = ()
+) -> Certificate:
     files = Certificate(folder / f"{name}.crt", folder / f"{name}.key")
     key = write_key(files.key)
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
-    names = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("localhost")]
+    addresses = map(ipaddress.ip_address, ["127.0.0.1", *further_addresses])
+    names = [*map(x509.IPAddress, addresses), x509.DNSName("localhost")]
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()

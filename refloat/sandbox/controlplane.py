@@ -24,14 +24,20 @@ class ControlPlane(Cluster):
     """Made by `control_plane`. Its parts can be stopped and started, to inject faults."""
 
     def __init__(
-        self, folder: Path, *, version: str, name: str, api_server_flags: Sequence[str]
+        self,
+        folder: Path,
+        *,
+        version: str,
+        name: str,
+        api_server_flags: Sequence[str],
+        further_addresses: Sequence[str] = (),
     ) -> None:
         self.folder = folder
         self.version = version
         self.children: dict[str, Child] = {}
         self._api_server_flags = api_server_flags
         self._port, self._etcd_port, self._peer_port = free_ports(3)
-        self._serving = write_certificate(folder, "api-server")
+        self._serving = write_certificate(folder, "api-server", further_addresses)
         self._account_key = folder / "accounts.key"
         write_key(self._account_key)
         token = secrets.token_hex(24)
@@ -150,13 +156,20 @@ def control_plane(
     name: str = "sandbox",
     node: bool = True,
     api_server_flags: Sequence[str] = (),
+    further_addresses: Sequence[str] = (),
 ) -> Iterator[ControlPlane]:
     """Runs a new, empty cluster. Its kubeconfig, data and logs go in `folder`."""
     programs.etcd()
     programs.server("kube-apiserver", version)
     folder = folder.absolute()
     with claimed(folder):
-        plane = ControlPlane(folder, version=version, name=name, api_server_flags=api_server_flags)
+        plane = ControlPlane(
+            folder,
+            version=version,
+            name=name,
+            api_server_flags=api_server_flags,
+            further_addresses=further_addresses,
+        )
         try:
             plane.start_etcd()
             plane.start_api_server()

@@ -41,15 +41,13 @@ class Postgres:
         self._numbers = itertools.count()
         self._how: dict[str, Any] = {"cwd": folder}
         (folder / "password").write_text(self.password)
-        parent = None
         if os.geteuid() == 0:
-            # PostgreSQL refuses root, and another user cannot reach root's cache.
+            # PostgreSQL refuses root.
             nobody = pwd.getpwnam("nobody")
             self._how |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
             for path in (folder / "password", folder):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
-            parent = _reachable_cache()
-        self._bin = programs.prefix(PACKAGE, parent=parent) / "bin"
+        self._bin = programs_folder() / "bin"
         options = "--pgdata=data --username=refloat --pwfile=password --auth=scram-sha-256"
         options += " --encoding=UTF8 --no-locale --no-sync"
         done = subprocess.run(
@@ -92,6 +90,11 @@ class Postgres:
             raise SandboxError(f"PostgreSQL did not start: {self._log.read_text()}")
         options = ["-q", "-h", "127.0.0.1", "-p", str(self.port)]
         return subprocess.run([self._bin / "pg_isready", *options]).returncode == 0
+
+
+def programs_folder() -> Path:
+    """Root runs them as another user, who cannot reach root's cache."""
+    return programs.prefix(PACKAGE, parent=_reachable_cache() if os.geteuid() == 0 else None)
 
 
 def _reachable_cache() -> Path:

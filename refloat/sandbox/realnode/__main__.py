@@ -14,11 +14,15 @@ from refloat.sandbox.api import write_kubeconfig
 from refloat.sandbox.controlplane import ControlPlane, control_plane
 from refloat.sandbox.errors import SandboxError, UnsupportedHost
 from refloat.sandbox.realnode import components, namespaces, relay
-from refloat.sandbox.realnode.cluster import KUBECONFIG, SOCKETS, UNSUPPORTED
+from refloat.sandbox.realnode.cluster import IMAGES, KUBECONFIG, SOCKETS, UNSUPPORTED
 from refloat.sandbox.realnode.storage import LocalProvisioner
 
 API_SERVER_FLAGS = (
     f"--service-cluster-ip-range={components.SERVICES}",
+    # For pods. These are still only the addresses of the node's own network.
+    "--bind-address=0.0.0.0",
+    f"--advertise-address={components.ADDRESS}",
+    "--endpoint-reconciler-type=lease",
     # The controller that would remove the new node's taint does not run.
     "--disable-admission-plugins=TaintNodesByCondition",
 )
@@ -32,13 +36,19 @@ def main(folder: Path) -> None:
     namespaces.protect_host(writable=folder, needed=(programs.cache_folder(), *code))
     components.prepare()
     with control_plane(
-        folder / "plane", name="real-node", node=False, api_server_flags=API_SERVER_FLAGS
+        folder / "plane",
+        name="real-node",
+        node=False,
+        api_server_flags=API_SERVER_FLAGS,
+        further_addresses=[components.KUBERNETES_SERVICE],
     ) as plane:
         components.start_runtime(plane)
         components.start_kubernetes(plane)
         LocalProvisioner(plane.api).start()
         sockets = socket.create_server(str(folder / SOCKETS), family=socket.AF_UNIX)
         relay.hand_out_sockets(sockets)
+        archives = socket.create_server(str(folder / IMAGES), family=socket.AF_UNIX)
+        relay.take_files(archives, components.import_image)
         _publish(plane, on_host, folder)
         while True:
             time.sleep(1)

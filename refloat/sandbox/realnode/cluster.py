@@ -13,11 +13,11 @@ from refloat.sandbox.cluster import Cluster
 from refloat.sandbox.controlplane import claimed, wait_until_up
 from refloat.sandbox.errors import SandboxError, UnsupportedHost
 from refloat.sandbox.processes import Child, module_command, module_environment
-from refloat.sandbox.realnode import components, debian
+from refloat.sandbox.realnode import building, components, debian, relay
 from refloat.sandbox.waiting import wait_for
 
 # The files through which the process inside speaks to the one outside.
-KUBECONFIG, SOCKETS, UNSUPPORTED = "kubeconfig", "sockets", "unsupported"
+KUBECONFIG, SOCKETS, IMAGES, UNSUPPORTED = "kubeconfig", "sockets", "images", "unsupported"
 
 
 class RealCluster(Cluster):
@@ -32,6 +32,15 @@ class RealCluster(Cluster):
             if response.status != 200:
                 raise ConnectionError(f"{address} answered {response.status}")
             return response.read().decode()
+
+    def import_image(self, archive: Path) -> None:
+        """Takes what `docker save` writes."""
+        with archive.open("rb") as file, socket.socket(socket.AF_UNIX) as node:
+            node.connect(str(self.kubeconfig.with_name(IMAGES)))
+            socket.send_fds(node, [b"."], [file.fileno()])
+            with node.makefile() as reply:
+                if (answer := reply.read()) != relay.DONE:
+                    raise SandboxError(f"The node did not take {archive}. {answer}")
 
     def _socket(self) -> socket.socket:
         with socket.socket(socket.AF_UNIX) as node:
@@ -66,11 +75,12 @@ def _started(folder: Path) -> Iterator[Child]:
     _require_support()
     # Nothing can be fetched from inside.
     debian.root()
+    building.python_image()
     programs.etcd()
     for name in ("kube-apiserver", "kube-controller-manager", *components.COMPONENTS):
         programs.server(name)
     with claimed(folder):
-        for name in (KUBECONFIG, SOCKETS, UNSUPPORTED):
+        for name in (KUBECONFIG, SOCKETS, IMAGES, UNSUPPORTED):
             (folder / name).unlink(missing_ok=True)
         command = module_command("refloat.sandbox.realnode", folder)
         process = Child(command, log=folder / "node.log", env=module_environment())

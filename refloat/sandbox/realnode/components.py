@@ -6,16 +6,19 @@ import shlex
 import socket
 import subprocess
 from pathlib import Path
+from typing import IO
 
 from refloat.sandbox import programs
 from refloat.sandbox.api import Object
 from refloat.sandbox.controlplane import ControlPlane
 from refloat.sandbox.errors import SandboxError, UnsupportedHost
 from refloat.sandbox.node.registration import NAME, NODES
-from refloat.sandbox.realnode import debian, images
+from refloat.sandbox.realnode import building, debian, images
 
 # From the range that is reserved for benchmarks, which no real network routes.
 ADDRESS, PODS, SERVICES = "198.18.0.1", "198.18.0.0/24", "198.19.0.0/16"
+# Where pods reach the API server.
+KUBERNETES_SERVICE = "198.19.0.1"
 BRIDGE = "pods"
 SETUP = Path("/run/node")
 CONTAINERD = "/run/containerd/containerd.sock"
@@ -111,9 +114,15 @@ def start_runtime(plane: ControlPlane) -> None:
     command = [str(SETUP / "bin/containerd"), f"--config={config}"]
     plane.spawn("containerd", *command, PATH=_path(), TMPDIR="/run")
     plane.wait_for("containerd", Path(CONTAINERD).exists)
-    archive = images.write_archive(SETUP / "images.tar", debian.busybox())
+    busybox = images.write_busybox(SETUP / "busybox.tar", debian.busybox())
+    for path in (busybox, building.python_image()):
+        with path.open("rb") as archive:
+            import_image(archive)
+
+
+def import_image(archive: IO[bytes]) -> None:
     ctr = (SETUP / "bin/ctr", "--namespace=k8s.io", "--connect-timeout=120s")
-    _run(*ctr, "images", "import", "--snapshotter=native", archive)
+    _run(*ctr, "images", "import", "--snapshotter=native", "-", stdin=archive)
 
 
 def start_kubernetes(plane: ControlPlane) -> None:
@@ -140,11 +149,10 @@ def _path() -> str:
 
 
 def _wrap(name: str, program: Path, argument: str) -> None:
-    libraries = [debian.root() / each / "x86_64-linux-gnu" for each in ("usr/lib", "lib")]
     line = [
         "/usr/bin/env",
-        f"LD_LIBRARY_PATH={libraries[0]}:{libraries[1]}",
-        f"XTABLES_LIBDIR={libraries[0]}/xtables",
+        f"LD_LIBRARY_PATH={debian.library_path(debian.root())}",
+        f"XTABLES_LIBDIR={debian.root()}/usr/lib/x86_64-linux-gnu/xtables",
         str(program),
         argument,
     ]
@@ -158,8 +166,10 @@ def _write(name: str, content: str) -> Path:
     return path
 
 
-def _run(*command: str | Path) -> str:
-    result = subprocess.run(command, env={"PATH": _path()}, capture_output=True, text=True)
+def _run(*command: str | Path, stdin: IO[bytes] | None = None) -> str:
+    result = subprocess.run(
+        command, env={"PATH": _path()}, stdin=stdin, capture_output=True, text=True
+    )
     if result.returncode:
         raise SandboxError(f"`{shlex.join(map(str, command))}` failed: {result.stderr.strip()}")
     return result.stdout

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from refloat.sandbox import programs
@@ -38,37 +40,64 @@ APT::Sandbox::User "root";
 """
 
 
-def root() -> Path:
+def root(packages: tuple[str, ...] = PACKAGES) -> Path:
     """A folder that holds the packages' files, fetched on first use."""
     if not (shutil.which("apt-get") and shutil.which("dpkg-deb")):
         raise UnsupportedHost("It takes containerd from Debian's packages, and needs apt-get.")
     # They are linked against the C library of the host's release.
-    release = platform.freedesktop_os_release().get("VERSION_CODENAME", "")
-    digest = hashlib.sha256(" ".join([release, *PACKAGES]).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(" ".join([release(), *packages]).encode()).hexdigest()[:8]
     folder = programs.cache_folder() / f"debian-{digest}"
-    return programs.filled_once(folder, lambda: _fetch(folder))
+    return programs.filled_once(folder, lambda: _fetch(folder, packages))
+
+
+def release() -> str:
+    return platform.freedesktop_os_release().get("VERSION_CODENAME", "")
+
+
+def library_path(folder: Path) -> str:
+    return ":".join(str(folder / each / "x86_64-linux-gnu") for each in ("usr/lib", "lib"))
 
 
 def busybox() -> Path:
     return next(path for each in ("usr/bin", "bin") if (path := root() / each / "busybox").exists())
 
 
-def _fetch(target: Path) -> None:
-    print("Fetching containerd and its tools with apt-get, once.", file=sys.stderr, flush=True)
+def mirror() -> str:
+    """The line of sources.list from which the host gets its own release."""
+    with _own_apt() as apt:
+        wanted = (f"Release: {release()}", "Origin: Debian", "Component: main")
+        found = apt("indextargets", "--format=$(REPO_URI)", *wanted).split()
+    if not found:
+        raise UnsupportedHost(f"None of apt's sources answers for Debian {release()}.")
+    return f"deb {found[0]} {release()} main"
+
+
+def _fetch(target: Path, packages: tuple[str, ...]) -> None:
+    print(f"Fetching {', '.join(packages)} with apt-get, once.", file=sys.stderr, flush=True)
+    with _own_apt() as apt, tempfile.TemporaryDirectory(prefix="debs-") as downloads:
+        apt("download", *packages, cwd=downloads)
+        for package in Path(downloads).glob("*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, target], check=True)
+
+
+@contextmanager
+def _own_apt() -> Iterator[Callable[..., str]]:
+    """Gives a function that runs apt-get on fresh lists, and returns its output."""
     with tempfile.TemporaryDirectory(prefix="apt-") as name:
         folder = Path(name)
         for each in ("lists/partial", "cache/archives/partial"):
             (folder / each).mkdir(parents=True)
         (folder / "apt.conf").write_text(APT_CONFIG.format(folder=folder))
         apt = ["apt-get", "--quiet", "--config-file", str(folder / "apt.conf")]
-        # An unrelated source may fail: only the download tells whether that matters.
+        # An unrelated source may fail: only what follows tells whether that matters.
         update = subprocess.run([*apt, "update"], capture_output=True, text=True)
-        download = subprocess.run(
-            [*apt, "download", *PACKAGES], cwd=folder, capture_output=True, text=True
-        )
-        if download.returncode:
-            raise SandboxError(
-                f"Could not fetch Debian's packages:\n{update.stderr}{download.stderr}"
-            )
-        for package in folder.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, target], check=True)
+
+        def run(*arguments: str, cwd: str | None = None) -> str:
+            done = subprocess.run([*apt, *arguments], cwd=cwd, capture_output=True, text=True)
+            if done.returncode:
+                raise SandboxError(
+                    f"Could not fetch Debian's packages:\n{update.stderr}{done.stderr}"
+                )
+            return done.stdout
+
+        yield run

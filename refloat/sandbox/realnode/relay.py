@@ -1,9 +1,14 @@
-"""The two ways into the node's network. Neither leads out of it."""
+"""The ways into the node. None leads out of it."""
 
 import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import IO
+
+from refloat.sandbox.errors import SandboxError
+
+DONE = "done"
 
 
 def forward(listener: socket.socket, port: int) -> None:
@@ -27,6 +32,21 @@ def hand_out_sockets(listener: socket.socket) -> None:
             socket.send_fds(caller, [b"."], [ours.fileno()])
 
     _serve(listener, hand_out)
+
+
+def take_files(listener: socket.socket, use: Callable[[IO[bytes]], None]) -> None:
+    """Each caller sends an open file, and is answered with DONE or with what went wrong."""
+
+    def take(caller: socket.socket) -> None:
+        with open(socket.recv_fds(caller, 1, 1)[1][0], "rb") as file:
+            try:
+                use(file)
+            except SandboxError as error:
+                caller.sendall(str(error).encode())
+            else:
+                caller.sendall(DONE.encode())
+
+    _serve(listener, take)
 
 
 def _copy(source: socket.socket, sink: socket.socket) -> None:
