@@ -2,6 +2,7 @@
 
 import pytest
 
+from refloat.sandbox.realnode.images import PYTHON
 from tests.recovery.faults.rig import Rig
 from tests.recovery.real_node.workloads import files, fill, mounting, shell
 from tests.recovery.storage import (
@@ -18,6 +19,24 @@ from tests.recovery.storage import (
 
 WRITER = {"container": mounting("data")}
 WEB = "deployment/web"
+ATTRIBUTES = """
+import os, struct, sys
+os.chdir("/data")
+if sys.argv[1:]:
+    os.mkdir("shared")
+    for name in ("shared/earlier", "program"):
+        open(name, "w").close()
+    entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *each) for each in entries)
+    os.chown("program", 7, 7)
+    os.setxattr("program", "system.posix_acl_access", acl)
+    os.setxattr("program", "security.capability", struct.pack("<5I", 0x2000001, 1024, 0, 0, 0))
+    os.setxattr("shared", "system.posix_acl_default", acl)
+    os.setxattr(".", "user.origin", bytes(range(256)))
+for name in (".", "shared", "shared/earlier", "program"):
+    keys = sorted(os.listxattr(name))
+    print(name, os.stat(name).st_mode, {k: os.getxattr(name, k) for k in keys})
+"""
 
 
 def test_a_stateful_sets_files_move_to_a_class_that_binds_late(desk, app3):
@@ -34,6 +53,21 @@ def test_a_stateful_sets_files_move_to_a_class_that_binds_late(desk, app3):
     assert {pod: files(app3, pod) for pod in pods} == before
     check_moved(app3, old)
     assert shell(app3, "db-0", "df -k /data").split()[-5] == "4096"
+
+
+def test_acls_and_extended_attributes_move_too(release):
+    app, writer = release.app, {"container": mounting("data") | {"image": PYTHON}}
+    release.breaks(on_disk(**writer), on_disk(storageClassName="fast", **writer))
+    app.kubectl("exec", WEB, "--", "python3", "-c", ATTRIBUTES, "set")
+    before = app.kubectl("exec", WEB, "--", "python3", "-c", ATTRIBUTES)
+    old = volumes(app)
+
+    release.recover(**migrating(CLAIM))
+
+    check_moved(app, old)
+    assert app.kubectl("exec", WEB, "--", "python3", "-c", ATTRIBUTES) == before
+    for key in ("posix_acl_access", "posix_acl_default", "security.capability", "user.origin"):
+        assert key in before
 
 
 @pytest.mark.parametrize(
