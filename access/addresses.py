@@ -34,7 +34,12 @@ def client_address(request: HttpRequest) -> str:
     """The nearest hop that is no trusted proxy. Whatever lies beyond it, the client wrote."""
     address = _parse(request.META.get("REMOTE_ADDR", ""))
     hops = request.META.get("HTTP_X_FORWARDED_FOR", "").split(",")
-    while address and hops and _is_trusted(address) and (hop := _parse(hops.pop())):
+    by_count = not settings.REFLOAT_TRUSTED_PROXIES
+    if by_count:
+        # An ingress has no fixed address, and the office behind it may have private ones too.
+        count = settings.REFLOAT_PROXY_COUNT if address and not address.is_global else 0
+        hops = hops[-count:] if count else []
+    while address and hops and (by_count or _is_trusted(address)) and (hop := _parse(hops.pop())):
         address = hop
     return str(address or "")
 

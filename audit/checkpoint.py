@@ -4,9 +4,11 @@ import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from django.conf import settings
 from django.db import DatabaseError
+from django.utils.module_loading import import_string
 
 from audit.models import Entry
 from audit.private_files import locked, write_private
@@ -28,6 +30,21 @@ class Checkpoint:
         if not found:
             raise ValueError("a checkpoint reads NUMBER:DIGEST")
         return cls(int(found[1]), found[2])
+
+
+class SharedCheckpoint(Protocol):
+    """Where processes that share no disk keep it. It outlives each of them."""
+
+    def read(self) -> str: ...
+
+    def clear(self) -> None: ...
+
+    def follow_trail(self) -> None: ...
+
+
+def shared_checkpoint() -> SharedCheckpoint | None:
+    keeper = settings.AUDIT_SHARED_CHECKPOINT
+    return import_string(keeper)() if keeper else None
 
 
 def checkpoint_file() -> Path | None:
@@ -55,11 +72,16 @@ def note_committed(entry: Entry) -> None:
             logger.error("The audit checkpoint %s was not updated: %s", path, str(error))
 
 
+def require_still_there(kept: Checkpoint) -> None:
+    """Moving a checkpoint on regardless would let new entries cover up a cut."""
+    if not Entry.objects.filter(pk=kept.length, digest=kept.digest).exists():
+        raise ValueError(f"the trail has lost entry {kept.length}; run `refloat audit verify`")
+
+
 def _advance(path: Path, reached: Checkpoint) -> None:
     with locked(path):
         kept = read_checkpoint(path)
-        # Moving on regardless would let new entries cover up a cut.
-        if kept and not Entry.objects.filter(pk=kept.length, digest=kept.digest).exists():
-            raise ValueError(f"the trail has lost entry {kept.length}; run `refloat audit verify`")
+        if kept:
+            require_still_there(kept)
         if not kept or kept.length < reached.length:
             write_private(path, f"{reached}\n")

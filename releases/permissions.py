@@ -11,7 +11,7 @@ import yaml
 from releases.helm.storage import Storage
 from releases.kube.client import KubeClient
 from releases.kube.identity import Json
-from releases.kube.permissions import Permission, is_allowed, own_username
+from releases.kube.permissions import Permission, chart_changes, is_allowed, own_username
 from releases.models import Cluster
 
 MOST_NAMESPACES = 20
@@ -33,6 +33,8 @@ class Result:
     missing: tuple[Permission, ...]
     # Empty if nothing is missing.
     command: str
+    # What to change in the values of Refloat's chart instead, if the rights come from there.
+    chart_changes: str = ""
 
     @property
     def allows_impersonation(self) -> bool:
@@ -92,7 +94,7 @@ def check_permissions(cluster: Cluster) -> Report:
         needed = [each for name in namespaces for each in _permissions(feature.namespaced, name)]
         missing = _missing(client, [*needed, *_permissions(feature.cluster_scoped, "")])
         command = _kubectl_apply(f"refloat-{key}", missing, username) if missing else ""
-        results.append(Result(feature.name, missing, command))
+        results.append(Result(feature.name, missing, command, chart_changes(client, missing)))
     return Report(username, tuple(results), cluster.namespaces[MOST_NAMESPACES:])
 
 

@@ -18,6 +18,7 @@ from recovery.planning.hook_steps import hook_offers
 from recovery.planning.hooks import Schedule, schedule
 from recovery.planning.inputs import ClusterId, PlanInputs, StoredRevision
 from recovery.planning.offers import offer_for
+from recovery.planning.own_release import own_release_obstacles
 from recovery.plans.queries import find_plan
 from recovery.predict.facts import ClusterFacts
 from recovery.predict.reading import read_facts
@@ -78,6 +79,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
     if goal.writes_revision:
         hooks = schedule(context, due.operation, resuming=due.resuming, retries=due.retries)
         obstacles += _record_obstacles(context, location)
+        obstacles += own_release_obstacles(cluster, location.namespace, location.name, changed)
     installed = release if release and release.health != Health.UNINSTALLED else None
     number = comparison.target.number
     compared = ReleaseComparison(

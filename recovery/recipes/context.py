@@ -9,7 +9,7 @@ from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
-from releases.kube.permissions import client_may
+from releases.kube.permissions import chart_hint, client_may
 from releases.masking.hiding import redact_with
 
 
@@ -36,13 +36,17 @@ class RecipeContext:
     def lacks(self, namespace: str, needs: dict[ApiResource, tuple[str, ...]]) -> str:
         """Which of these verbs the plan may not use, in words; empty if it may."""
         missing = [
-            f"{verb} {api.plural}"
+            (verb, api)
             for api, verbs in needs.items()
             for verb in verbs
             if not self._may(verb, api, namespace)
         ]
+        if not missing:
+            return ""
+        what = ", ".join(f"{verb} {api.plural}" for verb, api in missing)
         where = f"in namespace {namespace}" if namespace else "cluster-wide"
-        return f"{self.client.writer_name} may not {', '.join(missing)} {where}." if missing else ""
+        hint = chart_hint(self.client, missing, namespace)
+        return f"{self.client.writer_name} may not {what} {where}{hint}."
 
     def own_account(self) -> Json | None:
         """Its user name and groups; None on clusters too old to say."""

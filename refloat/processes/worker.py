@@ -10,6 +10,7 @@ from typing import NoReturn
 from celery.worker import state
 from django.core.management import call_command
 
+from audit.checkpoint import shared_checkpoint
 from notifications.delivery import deliver_due
 from recovery.backups import expire_backups
 from recovery.batches.tasks import sweep_batches
@@ -43,6 +44,8 @@ def run_worker(*, health: str = "") -> NoReturn:
         PeriodicTask(expire_backups, every=3600, after=30, stop=stop),
         PeriodicTask(clear_sessions, every=3600, after=90, stop=stop),
     ]
+    if checkpoint := shared_checkpoint():
+        tasks.append(PeriodicTask(checkpoint.follow_trail, every=1, stop=stop))
     # Otherwise Celery runs Django's checks, which import every view.
     os.environ["CELERY_SKIP_CHECKS"] = "1"
     celery = app.WorkController(pool_cls="threads", concurrency=_MOST_PLANS)

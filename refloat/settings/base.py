@@ -70,8 +70,11 @@ REFLOAT_GROUP_WAIT = env.int("REFLOAT_GROUP_WAIT", default=15)
 REFLOAT_LEASE_SECONDS = env.positive("REFLOAT_LEASE_SECONDS", default=30)
 # Seconds that one step of a plan waits for a workload, a hook or a deletion.
 REFLOAT_WAIT_SECONDS = env.positive("REFLOAT_WAIT_SECONDS", default=300)
-# The image of the Job that copies a volume. It needs only busybox's tools.
-REFLOAT_COPY_IMAGE = env.str("REFLOAT_COPY_IMAGE", default="busybox:1.37")
+# The image of the Job that copies a volume. It needs only Python 3.9 or later.
+REFLOAT_COPY_IMAGE = env.str("REFLOAT_COPY_IMAGE", default="python:3.13-slim")
+# In a pod: NAMESPACE/NAME of the release that installed Refloat, and the pod's UID.
+REFLOAT_OWN_RELEASE = env.str("REFLOAT_OWN_RELEASE", default="")
+REFLOAT_OWN_POD_UID = env.str("REFLOAT_OWN_POD_UID", default="")
 # Seconds after which a plan that has not started goes stale.
 REFLOAT_PLAN_EXPIRY_SECONDS = env.positive("REFLOAT_PLAN_EXPIRY_SECONDS", default=24 * 3600)
 # Days after a plan has ended that its backups are kept; 0 keeps them for ever.

@@ -88,6 +88,8 @@ if _public.hostname:
 
 # Addresses or networks of the proxies whose X-Forwarded-For is believed, separated by commas.
 REFLOAT_TRUSTED_PROXIES = _networks("REFLOAT_TRUSTED_PROXIES")
+# Without that list: how many proxies stand in front, the last of them at a private address.
+REFLOAT_PROXY_COUNT = env.int("REFLOAT_PROXY_COUNT", default=0)
 
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -144,6 +146,12 @@ REFLOAT_ENCRYPTION_KEYS = env.list("REFLOAT_ENCRYPTION_KEYS", default=[])
 # The file in which the audit trail's end is noted after each entry.
 REFLOAT_AUDIT_CHECKPOINT = env.str(
     "REFLOAT_AUDIT_CHECKPOINT", default=str(DATA_DIR / "audit.checkpoint")
+)
+# A ConfigMap in the pod's own namespace in which the workers note it too.
+REFLOAT_AUDIT_CONFIGMAP = env.str("REFLOAT_AUDIT_CONFIGMAP", default="")
+# By name, because `audit` knows nothing of Kubernetes.
+AUDIT_SHARED_CHECKPOINT = (
+    "refloat.checkpoint_configmap.CheckpointConfigMap" if REFLOAT_AUDIT_CONFIGMAP else ""
 )
 
 # Lazy, so that reading the settings touches no file.

@@ -19,6 +19,7 @@ from releases.compare.writes import Writes
 from releases.kube.client import KubeClient, KubeError, Write
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, Json, group_of
+from releases.kube.permissions import chart_hint
 from releases.kube.schema import Schemas
 from releases.masking.secrets import secrets_of
 
@@ -191,6 +192,8 @@ class Comparer:
             if error.status in (0, 401) and not tolerant:
                 raise
             lacking = "Refloat lacks permission to read it" if error.status == 403 else ""
+            if lacking and entry.api:
+                lacking += chart_hint(self.client, [("get", entry.api)], identity.namespace)
             reason = f"{lacking or 'It could not be checked'}: {error}"
             found = Judgement(Verdict.UNKNOWN, reason, origin=good)
         return present(context, entry, live, found) if found else None

@@ -13,7 +13,7 @@ from releases.kube.client import KubeClient, Reply, Write
 from releases.kube.discovery import Discovery
 from releases.kube.fields import Path, restored, value_at
 from releases.kube.identity import Identity, Json
-from releases.kube.permissions import lacks
+from releases.kube.permissions import chart_hint, lacks
 from releases.kube.schema import Schemas
 from releases.masking.secrets import Secrets
 
@@ -116,7 +116,8 @@ class Rehearsal:
             if missing := lacks(self.context.client, verb, api, identity.namespace, identity.name):
                 return missing
         if "attempting to grant RBAC permissions not currently held" in reply.message:
-            return "the permissions that this would grant, and the right to escalate or bind"
+            hint = chart_hint(self.context.client, [("escalate", api)], identity.namespace)
+            return f"the permissions that this would grant, and the right to escalate or bind{hint}"
         return ""
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from urllib3 import BaseHTTPResponse
 
+from releases.kube.chart_role import ChartRole
 from releases.kube.credentials import Credentials, KubeUser
 from releases.kube.errors import ConfigError as ConfigError
 from releases.kube.errors import KubeError as KubeError
@@ -106,15 +107,20 @@ class KubeClient:
     """Safe to share between threads. Reads and dry-runs are retried briefly; writes never are."""
 
     def __init__(
-        self, configuration: "Configuration", credentials: Credentials | None = None
+        self,
+        configuration: "Configuration",
+        credentials: Credentials | None = None,
+        chart_role: ChartRole | None = None,
     ) -> None:
         self._transport = Transport(configuration, credentials)
         self._user: KubeUser | None = None
+        # Only if its rights are those that Refloat's chart gave.
+        self.chart_role = chart_role
 
     def as_user(self, user: KubeUser) -> "KubeClient":
         """On the same connections. Its dry-runs and writes impersonate; its reads do not."""
         client = copy.copy(self)
-        client._user = user
+        client._user, client.chart_role = user, None
         return client
 
     @property
@@ -185,7 +191,7 @@ class KubeClient:
         return self._with_retries(dry.method, dry.path, dry.query, dry.body, dry.content_type)
 
     def send(self, write: Write) -> Reply:
-        """Really writes, once. Reserved for `recovery.execution.writer`."""
+        """Really writes, once. Only for `recovery.execution.writer` and the audit checkpoint."""
         return _after_pause(
             self._exchange(write.method, write.path, write.query, write.body, write.content_type)
         )

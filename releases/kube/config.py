@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment
 
+from releases.kube.chart_role import ChartRole
 from releases.kube.client import KubeClient
 from releases.kube.credentials import Credentials, read_material
 from releases.kube.errors import ConfigError
@@ -59,7 +60,9 @@ def client_for(context: Context) -> KubeClient:
         configuration.no_proxy = None
     # Like kubectl, send no credentials in the clear.
     user = context.user if configuration.host.startswith("https://") else {}
-    return KubeClient(configuration, Credentials(user, cluster))
+    is_own_account = user.get("tokenFile") == str(ACCOUNT_DIR / "token")
+    role = ChartRole.from_environment() if is_own_account else None
+    return KubeClient(configuration, Credentials(user, cluster), role)
 
 
 def server_of(context: Context) -> str:

@@ -1,6 +1,8 @@
 """What the cluster's authoriser lets these credentials do."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import chain
 
 from releases.kube.client import KubeClient, KubeError, Write
 from releases.kube.discovery import ApiResource
@@ -56,7 +58,27 @@ def client_may(
 def lacks(client: KubeClient, verb: str, api: ApiResource, namespace: str, name: str = "") -> str:
     """The missing permission in words, or nothing. Tells a 403 of RBAC from one of a policy."""
     needed = _permission(verb, api, namespace, name)
-    return "" if is_allowed(client, needed) else f"permission to {verb} {needed.target}"
+    if is_allowed(client, needed):
+        return ""
+    return f"permission to {verb} {needed.target}{chart_hint(client, [(verb, api)], namespace)}"
+
+
+def chart_hint(
+    client: KubeClient, missing: Iterable[tuple[str, ApiResource]], namespace: str
+) -> str:
+    """To follow the words about a missing permission. Empty unless the chart can grant it."""
+    changes = chart_changes(
+        client, [_permission(verb, api, namespace, "") for verb, api in missing]
+    )
+    return f" (in Refloat's chart, {changes})" if changes else ""
+
+
+def chart_changes(client: KubeClient, missing: Iterable[Permission]) -> str:
+    """What to do to the values of Refloat's chart. Empty if the rights do not come from there."""
+    if (role := client.chart_role) is None:
+        return ""
+    changes = (role.changes_for(each.verb, each.group, each.namespace) for each in missing)
+    return " and ".join(dict.fromkeys(chain.from_iterable(changes)))
 
 
 def _permission(verb: str, api: ApiResource, namespace: str, name: str) -> Permission:

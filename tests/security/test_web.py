@@ -92,6 +92,25 @@ def test_only_a_trusted_proxy_says_where_a_request_came_from(
     assert client_address(rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)) == address
 
 
+@pytest.mark.parametrize(
+    ("count", "peer", "forwarded", "address"),
+    [
+        (0, "10.1.0.5", "192.168.0.7", "10.1.0.5"),
+        (1, "10.1.0.5", "192.168.0.7", "192.168.0.7"),
+        (1, "100.64.0.5", "10.9.9.9, 192.168.0.7", "192.168.0.7"),
+        (2, "10.1.0.5", "10.9.9.9, 192.168.0.7, 10.2.0.1", "192.168.0.7"),
+        (2, "10.1.0.5", "192.168.0.7", "192.168.0.7"),
+        (1, "10.1.0.5", "", "10.1.0.5"),
+        (1, "93.184.215.14", "192.168.0.7", "93.184.215.14"),
+    ],
+)
+def test_behind_an_ingress_only_what_the_proxies_added_is_believed(
+    rf, settings, count, peer, forwarded, address
+):
+    settings.REFLOAT_PROXY_COUNT = count
+    assert client_address(rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=forwarded)) == address
+
+
 def test_one_setting_makes_it_fit_to_run_behind_tls(new_stack):
     stack = new_stack(env={"REFLOAT_PUBLIC_URL": "https://Refloat.example.com:443/"})
     stack.start("web")

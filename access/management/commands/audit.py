@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db import transaction
 
 from access.trail import export_csv, export_json_lines, filter_entries
-from audit.checkpoint import Checkpoint, checkpoint_file, read_checkpoint
+from audit.checkpoint import Checkpoint, checkpoint_file, read_checkpoint, shared_checkpoint
 from audit.models import Entry
 from audit.trail import COMMAND_LINE, record
 from audit.verification import verify_trail
@@ -81,16 +81,22 @@ def _reset() -> None:
     _verified([])
     path = checkpoint_file()
     dropped = path.read_text(errors="replace").strip()[:100] if path and path.exists() else ""
+    if shared := shared_checkpoint():
+        dropped = " ".join([dropped, shared.read()[:100]]).strip()
     with transaction.atomic():
         record(actor=COMMAND_LINE, action="audit.checkpoint_reset", detail={"dropped": dropped})
         if path:
             # Committing the entry writes the next one.
             path.unlink(missing_ok=True)
+    if shared:
+        shared.clear()
+        shared.follow_trail()
 
 
 def _kept() -> list[Checkpoint]:
-    path = checkpoint_file()
-    return [_given(str(path))] if path and path.exists() else []
+    path, shared = checkpoint_file(), shared_checkpoint()
+    places = [str(path) if path and path.exists() else "", shared.read() if shared else ""]
+    return [_given(each) for each in places if each]
 
 
 def _given(text: str) -> Checkpoint:

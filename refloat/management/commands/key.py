@@ -22,6 +22,7 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
         actions.add_parser("status", help="say where the keys are, and their ids")
+        actions.add_parser("export", help="print the keys themselves, as NAME=VALUE settings")
         rotate = actions.add_parser(
             "rotate", help="encrypt everything with a new key; safe to interrupt"
         )
@@ -42,6 +43,11 @@ class Command(BaseCommand):
                 self.stdout.write(f"Encryption: {newest}\nOld:        {', '.join(old) or 'none'}")
                 if keys.old_signing:
                     self.stdout.write(f"Old signing: {', '.join(map(key_id, keys.old_signing))}")
+            case "export":
+                keys = current_keys()
+                self.stdout.write(f"REFLOAT_SIGNING_KEY={keys.signing}")
+                self.stdout.write(f"REFLOAT_OLD_SIGNING_KEYS={','.join(keys.old_signing)}")
+                self.stdout.write(f"REFLOAT_ENCRYPTION_KEYS={','.join(keys.encryption)}")
             case "rotate" if options["signing"]:
                 self._rotate_signing()
             case "rotate":

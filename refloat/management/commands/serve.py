@@ -14,6 +14,8 @@ from refloat.processes.supervisor import Supervisor
 from releases.clusters import adopt_default_cluster
 from releases.models import Cluster
 
+_ADD_AN_ADMIN = "Sign in with your account. `refloat user add NAME --role admin` makes one."
+
 
 class Command(BaseCommand):
     help = (
@@ -29,8 +31,13 @@ class Command(BaseCommand):
             metavar="HOST:PORT",
             help="default: %(default)s",
         )
+        parser.add_argument(
+            "--no-admin-link",
+            action="store_true",
+            help="make no first admin and print no link, where others can read the output",
+        )
 
-    def handle(self, *, bind: str, **_: Any) -> None:
+    def handle(self, *, bind: str, no_admin_link: bool, **_: Any) -> None:
         bound = Address.parse(bind).claim()
         _answer_at(Address(Address.parse(bind).host, Address.of(bound).port))
         migrate()
@@ -39,7 +46,7 @@ class Command(BaseCommand):
         self.stdout.write(f"Refloat is at {settings.REFLOAT_PUBLIC_URL}")
         self.stdout.write(_what_it_follows())
         self.stdout.write(f"Its data is in {settings.DATA_DIR}")
-        self.stdout.write(_how_to_sign_in())
+        self.stdout.write(_ADD_AN_ADMIN if no_admin_link else _how_to_sign_in())
         self.stdout.flush()
         connections.close_all()
         log_uncaught_errors()
