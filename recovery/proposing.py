@@ -37,7 +37,7 @@ from recovery.policy import policy_for
 from recovery.steps.actions import Action
 from recovery.stored.script import Script
 from releases.compare.result import Change, Resource, Subject
-from releases.kube.fields import path_text
+from releases.kube.fields import path_text, value_at
 from releases.kube.identity import Json
 
 
@@ -137,7 +137,7 @@ def _store(
         troubled_since=_troubled_since(subject),
         expires_at=timezone.now() + timedelta(seconds=settings.REFLOAT_PLAN_EXPIRY_SECONDS),
     )
-    manifests = step_manifests(compared.comparison, inputs.schedule, draft.steps)
+    manifests = step_manifests(compared.comparison, inputs.schedule, draft.steps, draft.choices)
     with transaction.atomic():
         plan.save()
         Scope.objects.bulk_create(
@@ -188,11 +188,12 @@ def _resources(inputs: PlanInputs, draft: Draft) -> list[Json]:
 
 def _is_applied(change: Change, resource: Resource, choices: Choices) -> bool:
     """False where the plan leaves the live value, so that no approver expects the target's."""
-    patch = choices.patch(resource)
-    if patch is None:
-        return choices.action(resource) != Action.ABANDON
+    if (new := choices.replacement(resource)) and resource.live:
+        was, will_be = (value_at(each, change.steps) for each in (resource.live, new.result))
+        return bool(was != will_be)
     enclosing = (path_text(change.steps[:depth]) for depth in range(1, len(change.steps) + 1))
-    return {*patch.kept, *patch.left}.isdisjoint(enclosing)
+    is_left = not set(choices.unapplied(resource)).isdisjoint(enclosing)
+    return choices.action(resource) != Action.ABANDON and not is_left
 
 
 def _troubled_since(subject: Subject) -> datetime | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recovery.steps.actions import Action
-from releases.compare.result import Patch, Resource
+from releases.compare.result import Patch, Replacement, Resource
 from releases.kube.identity import Json
 
 
@@ -32,3 +32,27 @@ class Choices:
         if self.action(resource) not in (Action.PATCH, Action.ADOPT):
             return None
         return resource.forced_patch if resource.key in self.take_fields else resource.patch
+
+    def replacement(self, resource: Resource) -> Replacement | None:
+        """What is created in its place, if that was chosen."""
+        if self.action(resource) not in (Action.RECREATE, Action.MIGRATE):
+            return None
+        takes = resource.key in self.take_fields
+        return resource.forced_replacement if takes else resource.replacement
+
+    def written(self, resource: Resource) -> Patch | Replacement | None:
+        return self.patch(resource) or self.replacement(resource)
+
+    def unapplied(self, resource: Resource) -> tuple[str, ...]:
+        """The paths at which the chosen write keeps the live value against the target."""
+        if patch := self.patch(resource):
+            return patch.kept + patch.left
+        return new.left if (new := self.replacement(resource)) else ()
+
+    def after(self, resource: Resource) -> Json | None:
+        """The object as the plan leaves it."""
+        if written := self.written(resource):
+            return written.result
+        if self.action(resource) == Action.PRUNE:
+            return None
+        return resource.desired if self.action(resource) == Action.CREATE else resource.live

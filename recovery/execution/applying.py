@@ -1,6 +1,6 @@
 """What follows a patch or a create: settling who owns the fields, and checking that they hold."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from recovery.execution.errors import Interrupted, StepFailed
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
@@ -9,7 +9,7 @@ from recovery.steps.approved import gone, who_changed
 from recovery.steps.base import ObjectStep
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Change, Resource, Verdict
-from releases.kube.client import APPLY, KubeError, Write
+from releases.kube.client import KubeError, Write
 from releases.kube.identity import Json
 
 
@@ -24,36 +24,34 @@ def compare_again(run: Run, step: ObjectStep) -> Resource:
 
 def settle_ownership(run: Run, step: ObjectStep, *, uid: str = "") -> None:
     """After a write that was no server-side apply, leaves the fields as one would have."""
+    _settle(run, step, lambda live: run.comparer.next_ownership_write(step.identity, live), uid)
+
+
+def inherit_managers(run: Run, step: ObjectStep, old: Json) -> None:
+    """Owned by Helm alone, what was carried over would be dropped by its next apply."""
+    if run.read(step.path) is None:
+        raise Interrupted(f"The new {step.identity} was deleted as soon as it was created.")
+    _settle(run, step, lambda live: run.comparer.next_inheriting_write(step.identity, live, old))
+    settle_ownership(run, step)
+
+
+def _settle(
+    run: Run, step: ObjectStep, next_write: Callable[[Json], Write | None], uid: str = ""
+) -> None:
     for _ in ticks(RETRY_SECONDS):
         live = run.read(step.path)
         if live is None or live["metadata"]["uid"] != (uid or run.notes.get("uid")):
             return
-        if (write := run.comparer.next_ownership_write(step.identity, live)) is None:
+        if (write := next_write(live)) is None or run.must(write, tolerating=(404, 409)).ok:
             return
-        run.must(write, tolerating=(404, 409))
-    raise StepFailed(f"The fields of {step.identity} could not be handed to Helm.")
+    raise StepFailed(f"The fields of {step.identity} could not be handed to their managers.")
 
 
-def share_foreign_fields(run: Run, step: ObjectStep, foreign: Json) -> None:
-    """Owned by Helm alone, the carried-over values would be dropped by its next apply."""
-    if (live := run.read(step.path)) is None:
-        raise Interrupted(f"The new {step.identity} was deleted as soon as it was created.")
-    if not foreign or not run.comparer.style.server_side:
-        return
-    name = {key: live["metadata"][key] for key in ("name", "uid")}
-    body = {
-        **foreign,
-        "apiVersion": live["apiVersion"],
-        "kind": live["kind"],
-        "metadata": {**foreign.get("metadata", {}), **name},
-    }
-    # A conflict means that a value's real owner, an autoscaler say, has taken it back already.
-    write = Write("PATCH", step.path, body, APPLY, {"fieldManager": "refloat"})
-    run.must(write, tolerating=(409,))
-
-
-def require_live(run: Run, step: ObjectStep, *, only: Collection[str] | None = None) -> None:
-    """Raises if someone has undone what the step wrote. `only`: the paths that it changed."""
+def require_live(
+    run: Run, step: ObjectStep, *, only: Collection[str] | None = None, left: Collection[str] = ()
+) -> None:
+    """Raises if someone has undone what the step wrote. `only`: the paths that it changed.
+    `left`: those that it left to another manager."""
     if kinds.kind_of(step.identity) in kinds.RUN_TO_COMPLETION:
         # It may have removed itself, and it was waited for.
         return
@@ -63,7 +61,8 @@ def require_live(run: Run, step: ObjectStep, *, only: Collection[str] | None = N
         raise Interrupted(gone(step.identity))
     if resource.verdict == Verdict.UNOWNED:
         raise Interrupted(f"{step.identity} no longer belongs to the release.")
-    if undone := [each.steps for each in resource.changes if _was_written(each, only)]:
+    written = (each for each in resource.changes if _was_written(each, only))
+    if undone := [it.steps for it in written if not any(_is_within(it.path, at) for at in left)]:
         raise Interrupted(
             f"{step.identity} changed after the plan wrote it: {who_changed(live, undone)}. "
             "That change is left as it is."

@@ -15,6 +15,7 @@ from recovery.planning.repeating import choices_of, request_of
 from recovery.plans.authority import lapsed_grants
 from recovery.plans.outdated import why_outdated
 from recovery.steps.patch import Patch
+from recovery.stored.script import FORMAT
 from releases.compare.result import Verdict
 from releases.kube.client import KubeError
 
@@ -46,8 +47,8 @@ def _changes(run: Run) -> list[str]:
         if outdated := why_outdated(plan):
             return [outdated]
         _require_all_checked(plan, inputs)
-        if run.script.format == 1:
-            # Its digest covers sentences that have been reworded since.
+        if run.script.format < FORMAT:
+            # Its digest covers steps that this version drafts differently.
             return _changed_premises(plan, premises_of(inputs, plan.choices["actions"]))
         draft = draft_plan(inputs, timeout=plan.timeout, **choices_of(plan))
     except Refusal as refusal:

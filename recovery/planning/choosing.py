@@ -103,6 +103,8 @@ def _problem(resource: Resource, offer: Offer, wanted: str | None, confirmed: bo
 
 
 def _taking_problem(resource: Resource, wanted: str | None) -> str:
+    if wanted in (Action.RECREATE, Action.MIGRATE) and resource.forced_replacement:
+        return ""
     if wanted != Action.PATCH or resource.forced_patch is None:
         return f"{resource.identity} has no fields that a patch could take from another manager."
     return patch_refusal(resource, resource.forced_patch)

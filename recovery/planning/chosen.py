@@ -12,7 +12,6 @@ from recovery.predict.predicting import predict
 from recovery.predict.result import Finding, Outcome, Rule, Severity
 from recovery.predict.rollouts import ROLLING
 from recovery.predict.state import EndState
-from recovery.recipes.copies import replacement
 from recovery.recipes.recipe import Recipe, Topic
 from recovery.steps import kinds
 from recovery.steps.actions import Action
@@ -77,11 +76,10 @@ def _change(
         return changes.of(resource, Fate.DELETED, None)
     if action == Action.CREATE:
         return changes.of(resource, Fate.CREATED, desired)
-    if (recipe := recipes.get(resource.key)) and live and desired:
-        after = replacement(live, desired, resource.origin.body if resource.origin else {}).body
+    if (recipe := recipes.get(resource.key)) and (new := choices.replacement(resource)):
         kind = kinds.kind_of(resource.identity)
         return replace(
-            changes.of(resource, Fate.RECREATED, after),
+            changes.of(resource, Fate.RECREATED, new.result),
             replaces_pods=Topic.RESTARTS in recipe.impact or kind not in ROLLING,
             stops_pods_first=kind == kinds.DEPLOYMENT and Topic.DOWNTIME in recipe.impact,
         )

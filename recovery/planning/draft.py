@@ -77,6 +77,8 @@ def draft_plan(
     choices = choose(
         compared, actions=actions, confirm=confirm, take_fields=take_fields, skip_hooks=skip_hooks
     )
+    if withheld := [it.withheld for it in inputs.chosen_recipes(choices).values() if it.withheld]:
+        raise BadInput(" ".join(withheld))
     _require_controller_stopped(compared, choices)
     require_runnable(inputs.schedule, choices.skip_hooks)
     goal = inputs.goal
@@ -150,7 +152,7 @@ def _opening(inputs: PlanInputs, choices: Choices) -> StepSpec:
     for resource in comparison.resources:
         if choices.action(resource) == Action.ABANDON:
             remarks.append(f"abandoned {resource.identity}")
-        elif (patch := choices.patch(resource)) and (paths := patch.kept + patch.left):
+        elif paths := choices.unapplied(resource):
             remarks.append(f"kept {', '.join(paths)} of {resource.identity}")
     remarks += [f"skipped hook {name}" for name in choices.skip_hooks]
     operation = "rollback" if goal.direction == Direction.BACK else "upgrade"

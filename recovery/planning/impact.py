@@ -18,7 +18,7 @@ from recovery.steps.skip_hook import SkipHook
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource, Verdict
 from releases.diagnosis.attempts import attempt_of
-from releases.kube.fields import leaves, path_text, value_at
+from releases.kube.fields import differences, leaves, path_text, value_at
 from releases.kube.identity import Identity, Json
 
 Note = tuple[Topic, str]
@@ -49,11 +49,11 @@ class Forecast:
                 extra = resource.verdict == Verdict.EXTRA
                 fate = "stays, no longer managed by Helm" if extra else "is abandoned"
                 lines.append(f"{resource.identity} {fate}.")
-            elif patch := self.choices.patch(resource):
-                if paths := patch.kept + patch.left:
-                    lines.append(f"{resource.identity} keeps its live {', '.join(paths)}.")
-                if _changes_pods(resource, patch.result) and not rolls(patch.result):
-                    lines.append(old_pods_stay(resource))
+            elif paths := self.choices.unapplied(resource):
+                lines.append(f"{resource.identity} keeps its live {', '.join(paths)}.")
+            patch = self.choices.patch(resource)
+            if patch and _changes_pods(resource, patch.result) and not rolls(patch.result):
+                lines.append(old_pods_stay(resource))
         return lines
 
     def refused_again(self) -> list[tuple[Identity, str]]:
@@ -64,22 +64,22 @@ class Forecast:
                 for each in self._resources
                 if each.verdict in BLOCKING and self.choices.action(each) != Action.ADOPT
             ]
-        lines = []
+        lines, fails_on_conflicts = [], self.compared.comparison.style.fails_on_conflicts
         for resource in self._resources:
             name, patch = resource.identity, self.choices.patch(resource)
             if self.choices.action(resource) == Action.ABANDON and resource.verdict in BLOCKING:
                 lines.append((name, f"{name} is abandoned, and is still {resource.verdict}."))
             elif patch and patch.fails_again:
                 lines.append((name, f"{name}: {patch.fails_again}."))
+            elif fails_on_conflicts and not patch and (left := self.choices.unapplied(resource)):
+                lines.append((name, f"{name}: the chart still conflicts over {', '.join(left)}."))
             elif resource.fails_again:
                 lines.append((name, f"{name}: {resource.fails_again}."))
             elif resource.unserved:
                 lines.append(
                     (name, f"{name}: the chart must render an API version that is served.")
                 )
-            elif self.compared.comparison.style.fails_on_conflicts and (
-                owned := _owned_by_others(resource)
-            ):
+            elif fails_on_conflicts and (owned := _owned_by_others(resource)):
                 lines.append((name, f"{name}: the chart conflicts with another manager's {owned}."))
         return lines
 
@@ -109,12 +109,14 @@ class Forecast:
         elif action == Action.CREATE and name.kind == "PersistentVolumeClaim":
             yield Topic.DATA, f"{name} is created. The data of an earlier claim is not restored."
         elif resource.verdict == Verdict.EXTRA and name.kind == "PersistentVolumeClaim":
-            if not any(_mounts(self._afterwards(each), name) for each in self._resources):
+            if not any(_mounts(self.choices.after(each), name) for each in self._resources):
                 yield Topic.DATA, f"{name} stays, but nothing of the release uses its data."
         elif action == Action.PRUNE:
             yield from self._of_pruning(resource)
-        elif (patch := self.choices.patch(resource)) and resource.live:
-            yield from _of_patch(resource, resource.live, patch.result)
+        elif (patch := self.choices.patch(resource)) and _changes_pods(resource, patch.result):
+            yield from _of_rollout(resource, patch.result)
+        if (written := self.choices.written(resource)) and resource.live:
+            yield from _of_write(resource, resource.live, written.result)
 
     def _of_pruning(self, resource: Resource) -> Iterator[Note]:
         name, kind = resource.identity, kinds.kind_of(resource.identity)
@@ -137,13 +139,6 @@ class Forecast:
                     Topic.UNCHECKED,
                     "What a hook does when it runs cannot be checked in a dry-run.",
                 )
-
-    def _afterwards(self, resource: Resource) -> Json | None:
-        if patch := self.choices.patch(resource):
-            return patch.result
-        return (
-            resource.live if self.choices.action(resource) == Action.ABANDON else resource.desired
-        )
 
     def _of_release(self) -> Iterator[Note]:
         subject = self.compared.comparison.subject
@@ -170,16 +165,20 @@ class Forecast:
             yield Topic.WARNINGS, controller.resume_warning
 
 
-def _of_patch(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
-    name, kind = resource.identity, kinds.kind_of(resource.identity)
-
-    def changes(*path: str) -> bool:
-        return bool(value_at(live, path) != value_at(after, path))
-
-    if _changes_pods(resource, after) and rolls(after):
+def _of_rollout(resource: Resource, after: Json) -> Iterator[Note]:
+    if rolls(after):
+        name = resource.identity
         yield Topic.RESTARTS, f"The pods of {name} that run another template are replaced."
         if outage := rollout_outage(resource):
             yield Topic.DOWNTIME, outage
+
+
+def _of_write(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
+    name, kind = resource.identity, kinds.kind_of(resource.identity)
+
+    def changes(*path: str) -> bool:
+        return any(differences(value_at(live, path), value_at(after, path)))
+
     if kind in ROLLING and changes("spec", "replicas"):
         replicas = after["spec"]["replicas"]
         yield Topic.WARNINGS if replicas else Topic.DOWNTIME, f"{name} is scaled to {replicas}."

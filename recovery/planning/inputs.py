@@ -54,8 +54,9 @@ class PlanInputs:
 
     def chosen_recipes(self, choices: Choices) -> dict[str, Recipe]:
         """Of the resources that are to be recreated or migrated."""
-        return {
-            key: chosen
-            for key, recipe in self.recipes.items()
-            if (chosen := recipe.for_action(choices.actions.get(key)))
-        }
+        chosen = {}
+        for key, recipe in self.recipes.items():
+            variant = recipe.taking_fields if key in choices.take_fields else None
+            if way := (variant or recipe).for_action(choices.actions.get(key)):
+                chosen[key] = way
+        return chosen

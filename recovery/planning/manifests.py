@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from recovery.choices.choices import Choices
 from recovery.planning.hooks import Schedule
 from recovery.steps.base import DeletingStep, StepSpec
 from releases.compare.display import as_text
@@ -14,7 +15,7 @@ from releases.masking.secrets import secrets_of
 
 
 def step_manifests(
-    comparison: Comparison, schedule: Schedule, steps: Sequence[StepSpec]
+    comparison: Comparison, schedule: Schedule, steps: Sequence[StepSpec], choices: Choices
 ) -> list[str]:
     """One for each step; empty where it neither creates nor deletes."""
     resources = {each.identity: each for each in comparison.resources}
@@ -30,6 +31,8 @@ def step_manifests(
                 return as_text(mask_object(old, secrets_of(subject.stored_records, [old])))
             return resource.live_text if resource else ""
         body: Json | None = step.body
+        if resource and body is not None and (new := choices.replacement(resource)):
+            return resource.text_of(new.result)
         if resource and body is not None and body == resource.desired:
             return resource.target_text
         return as_text(body and masked_document(subject, body))

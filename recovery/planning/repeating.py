@@ -87,7 +87,8 @@ def _was_unfinished(plan: Plan, revision: Revision) -> bool:
 def repeated_choices(plan: Plan, compared: ReleaseComparison) -> dict[str, Any]:
     """Those that are still available. Confirmations are never among them."""
     old, offers = plan.choices, compared.offers
-    takeable = {each.key for each in compared.comparison.resources if each.forced_patch}
+    resources = compared.comparison.resources
+    takeable = {each.key for each in resources if each.forced_patch or each.forced_replacement}
     return {
         "actions": {
             key: action

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from recovery.recipes import plain
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, unavailable
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, unavailable
 from releases.compare.result import Resource
 from releases.kube.identity import Json
 
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:
-    if risk := lockout_risk(context, live_and_desired(resource)[0]):
+    if risk := lockout_risk(context, live_and_new(resource)[0]):
         return unavailable(risk)
     gap = f"The subjects of {resource.identity} lose its permissions for a moment."
     return replace(plain.recipe(context, resource), consequence=gap, impact={Topic.DOWNTIME: gap})

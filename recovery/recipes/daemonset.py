@@ -3,7 +3,14 @@
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.deployment import label_steps
 from recovery.recipes.labels import relabelling
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
+from recovery.recipes.recipe import (
+    Recipe,
+    Topic,
+    changes_template,
+    live_and_new,
+    recreate_step,
+    unavailable,
+)
 from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
 from recovery.steps.handover import Handover
 from releases.compare.result import Resource
@@ -20,16 +27,16 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe:
 
 def adopting_pods(context: RecipeContext, resource: Resource, consequence: str) -> Recipe:
     """For the workloads that own their pods directly."""
-    live, desired = live_and_desired(resource)
+    live, new = live_and_new(resource)
     name = resource.identity
     needs = {PODS: ("list", "patch", "delete"), CONTROLLER_REVISIONS: ("list", "patch")}
     if lacking := context.lacks(name.namespace, needs):
         return unavailable(lacking)
-    labels = relabelling(live, desired, context.services_beside(resource))
+    labels = relabelling(live, new, context.services_beside(resource))
     impact: dict[Topic, str] = {}
     still_differs: tuple[str, ...] = ()
-    if labels.added or any(change.path.startswith("spec.template") for change in resource.changes):
-        if rolls(desired):
+    if changes_template(resource):
+        if rolls(new):
             impact[Topic.RESTARTS] = f"The pods of {name} restart, as its update strategy says."
         else:
             still_differs = (old_pods_stay(resource),)

@@ -6,7 +6,14 @@ from functools import cache
 from recovery.recipes import overlap
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.labels import Relabelling, relabelling
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
+from recovery.recipes.recipe import (
+    Recipe,
+    Topic,
+    changes_template,
+    live_and_new,
+    recreate_step,
+    unavailable,
+)
 from recovery.recipes.rollout import max_unavailable, rollout_outage
 from recovery.steps.base import StepSpec
 from recovery.steps.handover import ORPHANED_FROM, Handover
@@ -17,11 +24,11 @@ from releases.kube.builtin import PODS, REPLICA_SETS
 
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:
-    live, desired = live_and_desired(resource)
+    live, new = live_and_new(resource)
     needs = {PODS: ("list", "patch"), REPLICA_SETS: ("list", "patch", "delete")}
     if lacking := context.lacks(resource.identity.namespace, needs):
         return unavailable(lacking)
-    labels = relabelling(live, desired, context.services_beside(resource))
+    labels = relabelling(live, new, context.services_beside(resource))
     if not labels.changed:
         return _rolling(resource, labels)
     if why := overlap.why_no_two_pods(context, resource):
@@ -30,15 +37,15 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe:
         return _overlapping(context, resource, labels)
     # A rollout needs Services that select both the old and the new pods, and room for its first.
     if not labels.switching_services and (
-        max_unavailable(desired) or overlap.spare_places(context, resource, labels.added) > 0
+        max_unavailable(new) or overlap.spare_places(context, resource, labels.added) > 0
     ):
         return _rolling(resource, labels)
     return _stopping_first(resource, why)
 
 
 def _rolling(resource: Resource, labels: Relabelling) -> Recipe:
-    impact = _restarts(resource)
-    if outage := rollout_outage(resource):
+    impact = _restarts(resource) if changes_template(resource) else {}
+    if impact and (outage := rollout_outage(resource)):
         impact[Topic.DOWNTIME] = outage
     step = recreate_step(
         resource, handover=Handover.LABEL_REPLICA_SETS, labels=labels.added | labels.changed

@@ -1,7 +1,7 @@
 """A Job: recreating it runs it again."""
 
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, recreate_step
 from recovery.steps.actions import Action
 from recovery.steps.kinds import job_is_active
 from releases.compare.result import Resource
@@ -13,7 +13,7 @@ STILL_RUNNING = (
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:
     name = resource.identity
-    if job_is_active(live_and_desired(resource)[0]):
+    if job_is_active(live_and_new(resource)[0]):
         return Recipe(withheld=STILL_RUNNING, preferred=Action.ABANDON)
     return Recipe(
         "The Job runs again, from the target's template. The logs of its last run are deleted.",

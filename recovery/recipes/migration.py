@@ -7,7 +7,7 @@ from django.conf import settings
 
 from recovery.recipes import claim_users, copy_job, statefulset
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, unavailable
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, stored_body, unavailable
 from recovery.recipes.volumes import is_intact, size_of
 from recovery.steps import kinds
 from recovery.steps.migrate_data import MigrateData
@@ -41,7 +41,7 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe | None:
     """None if no data of this resource needs another volume."""
     kind = kinds.kind_of(resource.identity)
     if kind == CLAIM:
-        pairs, afterwards = [live_and_desired(resource)], Recipe()
+        pairs, afterwards = [(live_and_new(resource)[0], stored_body(resource))], Recipe()
     elif kind == kinds.STATEFUL_SET and (templates := statefulset.moving_templates(resource)):
         pairs = _claims_of(context, resource, templates)
         afterwards = statefulset.recipe(context, resource, moved=templates)
@@ -60,7 +60,6 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe | None:
         resource,
         moves=[_move(*pair) for pair in pairs],
         writers=[each.identity for each in users],
-        origin=resource.origin.body if resource.origin and kind == CLAIM else {},
         image=settings.REFLOAT_COPY_IMAGE,
         placement=_placement(users),
     )
@@ -103,7 +102,7 @@ def _claims_of(
     context: RecipeContext, resource: Resource, templates: dict[str, Json]
 ) -> list[Pair]:
     """Also those of pods that are scaled away."""
-    name, desired = resource.identity, live_and_desired(resource)[1]
+    name, desired = resource.identity, stored_body(resource)
     selected = desired["spec"]["selector"].get("matchLabels") or {}
     pairs = []
     for claim in context.client.items(CLAIMS.collection(name.namespace)):

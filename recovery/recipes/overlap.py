@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.labels import Labels, pod_labels, selects
-from recovery.recipes.recipe import live_and_desired
+from recovery.recipes.recipe import live_and_new
 from recovery.recipes.rollout import chart_replicas, max_surge
 from releases.compare.result import Resource
 from releases.diagnosis.workloads import label_query, pods_of
@@ -20,14 +20,14 @@ _REQUIRED = ("affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuri
 
 def why_no_two_pods(context: RecipeContext, resource: Resource) -> str:
     """Why not even one new pod may start beside an old one; empty if it may."""
-    live, desired = live_and_desired(resource)
-    if value_at(desired, ("spec", "strategy", "type")) == "Recreate":
+    live, new = live_and_new(resource)
+    if value_at(new, ("spec", "strategy", "type")) == "Recreate":
         return "its strategy is Recreate"
-    for name in sorted(_claim_names(live) & _claim_names(desired)):
+    for name in sorted(_claim_names(live) & _claim_names(new)):
         claim = context.client.get(CLAIMS.path(resource.identity.namespace, name))
         if claim and not {"ReadWriteMany", "ReadOnlyMany"} & set(claim["spec"]["accessModes"]):
             return f"both would write to the claim {name}"
-    if _host_ports(live) & _host_ports(desired):
+    if _host_ports(live) & _host_ports(new):
         return "both need the same host port"
     return ""
 
@@ -37,8 +37,8 @@ def why_not_all_pods(context: RecipeContext, resource: Resource, added: Labels) 
 
     `added`: the labels that the old pods get first.
     """
-    live, desired = live_and_desired(resource)
-    if not max_surge(desired):
+    live, new = live_and_new(resource)
+    if not max_surge(new):
         return "its strategy has maxSurge 0"
     if spare_places(context, resource, added) < live["spec"].get("replicas", 1):
         return "its required anti-affinity leaves no room for both"
@@ -48,16 +48,16 @@ def why_not_all_pods(context: RecipeContext, resource: Resource, added: Labels) 
 def spare_places(context: RecipeContext, resource: Resource, added: Labels) -> float:
     """How many new pods the anti-affinity lets start beside the old ones. Where the nodes cannot
     be read, one: that is what the chart's own upgrades need."""
-    live, desired = live_and_desired(resource)
+    live, new = live_and_new(resource)
     keys = {
-        *_topologies(desired, {**pod_labels(live), **added}),
-        *_topologies(live, pod_labels(desired)),
+        *_topologies(new, {**pod_labels(live), **added}),
+        *_topologies(live, pod_labels(new)),
     }
     if not keys:
         return float("inf")
     if context.lacks("", {_NODES: ("list",)}):
         return 1
-    selector = label_query(value_at(desired, (*_POD, "nodeSelector")) or {})
+    selector = label_query(value_at(new, (*_POD, "nodeSelector")) or {})
     pages = context.client.pages(_NODES.collection(), metadata_only=True, labelSelector=selector)
     nodes = [it["metadata"].get("labels") or {} for page in pages for it in page["items"] or ()]
     # The rule does not apply on a node that lacks the label.
@@ -67,8 +67,8 @@ def spare_places(context: RecipeContext, resource: Resource, added: Labels) -> f
 
 def has_readiness_gates(context: RecipeContext, resource: Resource) -> bool:
     """A load balancer's controller may add them to the pods, so the templates do not tell."""
-    live, desired = live_and_desired(resource)
-    specs = [value_at(desired, _POD), *(pod["spec"] for pod in pods_of(context.client, live))]
+    live, new = live_and_new(resource)
+    specs = [value_at(new, _POD), *(pod["spec"] for pod in pods_of(context.client, live))]
     return any(spec.get("readinessGates") for spec in specs)
 
 

@@ -1,4 +1,4 @@
-"""Built-in kinds that need no care beyond carrying over what only the live object holds."""
+"""Built-in kinds that need no special care."""
 
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, recreate_step
@@ -28,7 +28,7 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe:
             still_differs=(f"Running pods keep the old data of {name} until they restart.",),
         )
     return Recipe(
-        "It is replaced, keeping the labels and annotations that only the live object has. "
+        "It is replaced, keeping the fields that only the live object has. "
         "It is absent for a moment.",
         steps=(step,),
     )

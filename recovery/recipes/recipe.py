@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from recovery.recipes.copies import keeps_replicas
 from recovery.steps.actions import Action
 from recovery.steps.approved import ApprovedState
 from recovery.steps.base import StepSpec
 from recovery.steps.handover import Handover, Labels
 from recovery.steps.recreate import Recreate
-from releases.compare.result import Resource
+from releases.compare.drift import REPLICAS
+from releases.compare.renewal import without_refreshed
+from releases.compare.result import Replacement, Resource
+from releases.kube.fields import differences, restored, value_at
 from releases.kube.identity import Json
 
 
@@ -42,6 +44,8 @@ class Recipe:
     still_differs: tuple[str, ...] = ()
     # For the action `migrate`, where the resource has data that needs another volume.
     migration: "Recipe | None" = None
+    # The same for a replacement that takes the conflicting fields from their managers.
+    taking_fields: "Recipe | None" = None
 
     def for_action(self, action: Action | None) -> "Recipe | None":
         if action == Action.MIGRATE:
@@ -54,11 +58,27 @@ def unavailable(reason: str) -> Recipe:
     return Recipe(withheld=reason)
 
 
-def live_and_desired(resource: Resource) -> tuple[Json, Json]:
-    """Live and desired, both of which an `immutable` resource has."""
+def live_and_new(resource: Resource) -> tuple[Json, Json]:
+    """An `immutable` resource and its replacement. That has the chart's replica count here, since
+    an autoscaler's must not change a plan."""
     assert resource.live is not None
-    assert resource.desired is not None
-    return resource.live, resource.desired
+    return resource.live, restored(replacement_of(resource).result, resource.desired, [REPLICAS])
+
+
+def replacement_of(resource: Resource) -> Replacement:
+    assert resource.replacement is not None
+    return resource.replacement
+
+
+def stored_body(resource: Resource) -> Json:
+    """What a step keeps of the replacement."""
+    new, origin = replacement_of(resource), resource.origin.body if resource.origin else {}
+    return without_refreshed(new.body, resource.desired or {}, origin, keeps_count=new.keeps_count)
+
+
+def changes_template(resource: Resource) -> bool:
+    old, new = (value_at(each, ("spec", "template")) for each in live_and_new(resource))
+    return any(differences(old, new))
 
 
 def recreate_step(
@@ -69,12 +89,13 @@ def recreate_step(
     labels: Labels | None = None,
     keep_endpoints: bool = False,
 ) -> Recreate:
-    desired, origin = live_and_desired(resource)[1], resource.origin.body if resource.origin else {}
+    new = replacement_of(resource)
     return Recreate.on(
         resource,
-        before=ApprovedState.of(resource, scales=not keeps_replicas(desired, origin)),
-        desired=desired,
-        origin=origin,
+        before=ApprovedState.of(resource, scales=not new.keeps_count),
+        desired=stored_body(resource),
+        keeps_count=new.keeps_count,
+        owned_by_others=new.left,
         propagation="Orphan" if orphan else "Background",
         handover=handover,
         labels=labels or {},

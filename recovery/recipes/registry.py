@@ -16,7 +16,7 @@ from recovery.recipes import (
     statefulset,
 )
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.recipe import Recipe, live_and_desired, unavailable
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, replacement_of, unavailable
 from recovery.steps import kinds
 from recovery.steps.actions import Action
 from releases.compare.result import Resource
@@ -36,6 +36,30 @@ _RECIPES: dict[kinds.Kind, Callable[[RecipeContext, Resource], Recipe]] = {
 
 
 def recipe_for(context: RecipeContext, resource: Resource) -> Recipe:
+    recipe = _with_losses(_recipe(context, resource), resource)
+    if resource.forced_replacement is None:
+        return recipe
+    forced = replace(resource, replacement=resource.forced_replacement, forced_replacement=None)
+    return replace(recipe, taking_fields=recipe_for(context, forced))
+
+
+def _with_losses(recipe: Recipe, resource: Resource) -> Recipe:
+    if not (lost := replacement_of(resource).lost):
+        return recipe
+    loss = (
+        f"The new {resource.identity} cannot have {', '.join(lost)}, which the chart did not set. "
+        "It is removed."
+    )
+    warning = f"{loss} {recipe.impact.get(Topic.WARNINGS, '')}".strip()
+    return replace(
+        recipe,
+        confirmation=f"{loss} {recipe.confirmation}".strip(),
+        impact={**recipe.impact, Topic.WARNINGS: warning},
+        migration=recipe.migration and _with_losses(recipe.migration, resource),
+    )
+
+
+def _recipe(context: RecipeContext, resource: Resource) -> Recipe:
     kind = kinds.kind_of(resource.identity)
     fallback = custom.recipe if kinds.is_custom(resource.identity) else plain.recipe
     if reason := never_recreated(resource):
@@ -66,7 +90,7 @@ def _preferred(identity: Identity) -> Action:
 
 
 def never_recreated(resource: Resource) -> str:
-    kind, live = kinds.kind_of(resource.identity), live_and_desired(resource)[0]
+    kind, live = kinds.kind_of(resource.identity), live_and_new(resource)[0]
     if kind in kinds.DESTROYS:
         return f"Refloat never recreates it: {kinds.DESTROYS[kind]}."
     if kind == kinds.SERVICE_ACCOUNT or live.get("type") == "kubernetes.io/service-account-token":

@@ -3,8 +3,9 @@
 import math
 
 from recovery.steps import kinds
+from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource
-from releases.kube.fields import value_at
+from releases.kube.fields import restored, value_at
 from releases.kube.identity import Json
 
 
@@ -21,7 +22,10 @@ def old_pods_stay(resource: Resource) -> str:
 
 def rollout_outage(resource: Resource) -> str:
     """By the chart's replica count, since an autoscaler's must not change a plan."""
-    desired, kind = resource.desired, kinds.kind_of(resource.identity)
+    written, kind = resource.replacement or resource.patch, kinds.kind_of(resource.identity)
+    desired = (
+        restored(written.result, resource.desired, [REPLICAS]) if written else resource.desired
+    )
     replicas = value_at(desired, ("spec", "replicas"))
     if kind == kinds.STATEFUL_SET and replicas == 1:
         why = "it has only one"

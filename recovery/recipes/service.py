@@ -3,9 +3,8 @@
 import re
 
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.copies import keeps_address
 from recovery.recipes.labels import service_selector
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, recreate_step, unavailable
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, recreate_step, unavailable
 from recovery.steps.actions import Action
 from releases.compare.result import Change, Resource
 from releases.kube.builtin import ENDPOINTS
@@ -20,12 +19,12 @@ _ALLOCATED = re.compile(
 
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:
-    live, desired = live_and_desired(resource)
+    live, new = live_and_new(resource)
     name = resource.identity
-    hand_written = not service_selector(live) and not service_selector(desired)
+    hand_written = not service_selector(live) and not service_selector(new)
     if hand_written and (lacking := context.lacks(name.namespace, {ENDPOINTS: ("get", "create")})):
         return unavailable(lacking)
-    if keeps_address(live, desired):
+    if new["spec"].get("clusterIP") in {live["spec"].get("clusterIP")} - {None, "", "None"}:
         address = f"{name} keeps its address {live['spec']['clusterIP']}."
     else:
         address = f"{name} does not keep its address: clients must look up its name again."

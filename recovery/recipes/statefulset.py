@@ -4,9 +4,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.copies import keeps_replicas
 from recovery.recipes.daemonset import adopting_pods
-from recovery.recipes.recipe import Recipe, Topic, live_and_desired, unavailable
+from recovery.recipes.recipe import Recipe, Topic, live_and_new, replacement_of, unavailable
 from recovery.recipes.rollout import old_pods_stay, rollout_outage
 from recovery.recipes.volumes import SIZE, growth, size_of, undersized_claims
 from recovery.steps.grow_claims import GrowClaims
@@ -18,18 +17,16 @@ from releases.kube.identity import Json
 
 def recipe(context: RecipeContext, resource: Resource, *, moved: Collection[str] = ()) -> Recipe:
     """`moved`: the claim templates whose claims get new volumes first."""
-    live, desired = live_and_desired(resource)
+    live, after = live_and_new(resource)
     name = resource.identity
-    old, new = _templates(live), _templates(desired)
+    old, new = _templates(live), _templates(after)
     if gone := sorted(old.keys() - new.keys()):
         return unavailable(
             f"The target renames or removes the claim template {', '.join(gone)}: each pod would "
             "lose that disk at its next restart. Keep the name in the chart, or copy the data "
             "yourself."
         )
-    origin = resource.origin.body if resource.origin else {}
-    after = _with_live_replicas(desired, live) if keeps_replicas(desired, origin) else desired
-    if loss := claims_lost(live, after):
+    if loss := claims_lost(live, replacement_of(resource).result):
         return unavailable(loss)
     result = adopting_pods(
         context, resource, "Its pods and claims stay and are adopted by the new StatefulSet."
@@ -62,7 +59,7 @@ def recipe(context: RecipeContext, resource: Resource, *, moved: Collection[str]
             result = replace(
                 result, confirmation=confirmation, impact={**result.impact, Topic.DATA: loss}
             )
-    elif live["spec"].get("serviceName") != desired["spec"].get("serviceName", ""):
+    elif live["spec"].get("serviceName", "") != after["spec"].get("serviceName", ""):
         if Topic.RESTARTS not in result.impact:
             differs.append(
                 f"The running pods of {name} keep their old subdomain: their DNS names under the "
@@ -75,12 +72,8 @@ def recipe(context: RecipeContext, resource: Resource, *, moved: Collection[str]
 
 def moving_templates(resource: Resource) -> dict[str, Json]:
     """The target's claim templates that existing claims cannot follow in place."""
-    old, new = map(_templates, live_and_desired(resource))
+    old, new = map(_templates, live_and_new(resource))
     return {key: it for key, it in new.items() if key in old and _fixed_differences(old[key], it)}
-
-
-def _with_live_replicas(desired: Json, live: Json) -> Json:
-    return {**desired, "spec": {**desired["spec"], "replicas": live["spec"].get("replicas")}}
 
 
 def claims_lost(live: Json, after: Json) -> str:
@@ -98,11 +91,11 @@ def claims_lost(live: Json, after: Json) -> str:
 def _growing_claims(
     context: RecipeContext, resource: Resource, result: Recipe, moved: Collection[str]
 ) -> Recipe:
-    live, desired = live_and_desired(resource)
+    live, after = live_and_new(resource)
     name, old = resource.identity, _templates(live)
     sizes = {
         key: str(value_at(template, SIZE))
-        for key, template in _templates(desired).items()
+        for key, template in _templates(after).items()
         if key in old and key not in moved and size_of(template) > size_of(old[key])
     }
     if not sizes:

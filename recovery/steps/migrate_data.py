@@ -12,8 +12,8 @@ class MigrateData(ConditionalStep):
     operation: Literal["migrate"] = "migrate"
     moves: tuple[Move, ...]
     writers: tuple[Identity, ...]
-    # The chart's document that a claim of the chart came from.
-    origin: Json = {}
+    # False in a script of format 2, where a claim's target is only the chart's document.
+    is_merged: bool = True
     image: str
     # The fields of a pod that let the copy run where the writers do.
     placement: Json = {}

@@ -9,10 +9,16 @@ _ADOPTING = (Handover.LABEL_REPLICA_SETS, Handover.LABEL_PODS)
 
 
 class Recreate(ConditionalStep):
+    not_in_digest = frozenset({"owned_by_others"})
+
     operation: Literal["recreate"] = "recreate"
+    # The replacement, less what controllers change by themselves: that is read at the last moment.
     desired: Json
-    # The chart's document that the live object came from.
-    origin: Json
+    keeps_count: bool = False
+    # Paths that stay with another field manager.
+    owned_by_others: tuple[str, ...] = ()
+    # False in a script of format 1 or 2, where `desired` is only the target's document.
+    is_merged: bool = True
     propagation: Literal["Orphan", "Background"]
     handover: Handover = Handover.NONE
     # For the pods that are handed over. None removes a label.
@@ -37,6 +43,8 @@ class Recreate(ConditionalStep):
             how = "delete it leaving its dependants, and recreate it"
         else:
             how = "delete it, and recreate it"
+        if self.owned_by_others:
+            how += f", keeping its live {', '.join(self.owned_by_others)}"
         return f"Back up {self.identity}, {how}"
 
     @property

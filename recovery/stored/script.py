@@ -13,7 +13,7 @@ from recovery.steps.await_hook import AwaitHook
 from recovery.steps.base import StepSpec
 from recovery.steps.registry import STEP
 from recovery.steps.run_hook import RunHook
-from recovery.stored.script_format1 import upgraded_steps
+from recovery.stored.older_formats import from_format1, from_format2
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
 from releases.helm.manifest import Document, documents_in
@@ -21,7 +21,7 @@ from releases.helm.record import Record
 from releases.kube.fields import Path
 from releases.kube.identity import Json
 
-FORMAT = 2
+FORMAT = 3
 
 _EDITED = TypeAdapter(dict[int, tuple[Path, ...]])
 # The documents of these are those of their record's manifest.
@@ -75,12 +75,13 @@ class Script:
 
     @classmethod
     def _of(cls, content: Json) -> "Script":
-        if (format := content["format"]) not in (1, FORMAT):
+        if (format := content["format"]) not in range(1, FORMAT + 1):
             raise UnreadableScript(
                 f"It has format {format!r}, and this version of Refloat reads formats 1 to "
                 f"{FORMAT}. Was it proposed with a newer version?"
             )
-        steps = upgraded_steps(content["steps"]) if format == 1 else content["steps"]
+        steps = from_format1(content["steps"]) if format == 1 else content["steps"]
+        steps = from_format2(steps) if format <= 2 else steps
         subject = Subject(
             content["name"],
             content["namespace"],

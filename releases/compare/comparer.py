@@ -7,12 +7,14 @@ from functools import cached_property
 from releases.compare.blockers import blockers_of
 from releases.compare.context import CompareContext, Rehearsal, Unchecked
 from releases.compare.display import present
+from releases.compare.drift import Drift
 from releases.compare.explaining import judge_and_explain
 from releases.compare.inventory import Entry, Inventory
 from releases.compare.judgement import Judgement
 from releases.compare.listing import listed
 from releases.compare.objects import essence, is_marked, marks
-from releases.compare.ownership import manager_of, settled_fields
+from releases.compare.ownership import inherited_fields, manager_of, settled_fields
+from releases.compare.renewal import renewed
 from releases.compare.result import FLUX_MANAGER, Comparison, Resource, Style, Subject, Verdict
 from releases.compare.target import Origin
 from releases.compare.writes import Writes
@@ -109,6 +111,22 @@ class Comparer:
     def next_ownership_write(self, identity: Identity, live: Json) -> Write | None:
         """After a repair, makes Helm's apply the owner of what its update wrote."""
         return self._settling(identity, live, adopt=False)
+
+    def next_inheriting_write(self, identity: Identity, live: Json, old: Json) -> Write | None:
+        """After a create, gives the fields that come from `old` back to their managers."""
+        desired = self._inventory.entries[identity].desired or {}
+        entries = inherited_fields(live, old, desired, self.style)
+        if entries is None:
+            return None
+        return self._writes(identity, live).metadata(live, {"managedFields": entries})
+
+    def merged_for_create(self, identity: Identity, old: Json) -> Json:
+        """A replacement's body, for a stored plan that has only the target's document."""
+        entry = self._inventory.entries[identity]
+        assert entry.desired is not None
+        shape = self._context.schemas.shape(old["apiVersion"], identity.kind)
+        merged = Drift(self._context, entry, old, entry.desired, shape).merged
+        return renewed(merged, old, entry.desired)
 
     def next_adoption_write(self, identity: Identity, live: Json) -> Write | None:
         name, namespace = self.subject.name, self.subject.namespace

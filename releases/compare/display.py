@@ -72,6 +72,9 @@ def present(context: CompareContext, entry: Entry, live: Json | None, found: Jud
         changes=tuple(map(change, changes())),
         patch=safe_patch(found.patch),
         forced_patch=safe_patch(found.forced_patch),
+        replacement=found.replacement,
+        forced_replacement=found.forced_replacement,
+        blind=found.blind,
         delete_refusal=safe(found.delete_refusal),
         recreate_refusal=safe(found.recreate_refusal),
         held=tuple((path_text(path), by) for path, by in held.items()),
@@ -88,6 +91,9 @@ def present(context: CompareContext, entry: Entry, live: Json | None, found: Jud
         unserved=entry.unserved,
         live_text=lambda: sides.live_text,
         target_text=lambda: sides.live_text if sides.are_the_same else as_text(sides.masked[1]),
+        text_of=lambda it: as_text(
+            _Sides(context, entry, live, replace(found, outcome=it)).masked[1]
+        ),
         live=live,
         desired=entry.desired,
         document=entry.document,

@@ -14,6 +14,7 @@ from releases.compare.lookahead import look_ahead
 from releases.compare.next_upgrade import merge_refusal
 from releases.compare.objects import essence
 from releases.compare.probing import refused_paths
+from releases.compare.replacing import Replacing
 from releases.compare.result import Patch, Verdict
 from releases.compare.services import CLUSTER_IP, address_refusal, stays_headless
 from releases.compare.writes import guarded
@@ -214,7 +215,15 @@ class Existing:
         conflicting = {
             path: by for path, by in conflicting.items() if not any(overlap(path, k) for k in kept)
         }
-        predicted = look_ahead(self._context, drift.entry.identity, drift.desired, drift.live)
+        outcome = restored(outcome, attempt.wanted, kept)
+        replacement = forced = None
+        if not self._context.is_candidate:
+            replacing = Replacing(self._rehearsal, drift, attempt.wanted, refusal)
+            replacement = replacing.replacement(conflicting)
+            forced = replacing.replacement(forced=True) if conflicting else None
+            outcome = replacing.for_diff(forced or replacement, kept)
+        new = replacement.body if replacement else drift.desired
+        predicted = look_ahead(self._context, drift.entry.identity, new, drift.live)
         propagation = "Background" if drift.entry.identity.kind == "Service" else "Orphan"
         names = ", ".join(map(path_text, list(immutable)[:5]))
         more = f" and {len(immutable) - 5} more" if len(immutable) > 5 else ""
@@ -222,7 +231,9 @@ class Existing:
             found,
             verdict=Verdict.IMMUTABLE,
             reason=f"{names}{more} cannot be changed in place.",
-            outcome=restored(outcome, attempt.wanted, kept),
+            outcome=outcome,
+            replacement=replacement,
+            forced_replacement=forced,
             other_blockers=self._conflicts(unless=kept),
             immutable=immutable,
             owners=self._in_place.conflicts | conflicting,

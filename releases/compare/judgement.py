@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from releases.compare.malformed import Malformed
-from releases.compare.result import Patch, Verdict
+from releases.compare.result import Patch, Replacement, Verdict
 from releases.helm.manifest import Document
 from releases.kube.fields import Path
 from releases.kube.identity import Identity, Json
@@ -22,6 +22,9 @@ class Judgement:
     owners: dict[Path, str] = field(default_factory=dict)
     patch: Patch | None = None
     forced_patch: Patch | None = None
+    replacement: Replacement | None = None
+    forced_replacement: Replacement | None = None
+    blind: tuple[Path, ...] = ()
     helm_refusal: str = ""
     other_blockers: tuple[str, ...] = ()
     namespace_refusal: str = ""

@@ -1,13 +1,22 @@
 """Who owns an object and its fields, and the writes that hand them to Helm."""
 
 from releases.compare.objects import RELEASE_NAME, RELEASE_NAMESPACE, annotation, marks
-from releases.compare.result import Subject
+from releases.compare.result import Style, Subject
 from releases.helm.storage import DRIVERS, Storage
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import BadName, segment
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
-from releases.kube.managed import entries_of, locate, members, owners, set_by, with_members
+from releases.kube.managed import (
+    entries_of,
+    locate,
+    members,
+    owners,
+    set_by,
+    slot_of,
+    unchanged,
+    with_members,
+)
 
 _ARGO_MANAGERS = ("argocd-controller", "argocd-application-controller")
 _MARK_FIELDS = frozenset(
@@ -53,6 +62,35 @@ def settled_fields(live: Json, applied: Json, manager: str, *, adopt: bool) -> l
     settled.append(with_members(own, frozenset(ours)))
     after = {(each["manager"], each["operation"], members(each)) for each in settled}
     return None if after == before else settled
+
+
+def inherited_fields(new: Json, old: Json, applied: Json, style: Style) -> list[Json] | None:
+    """`managedFields` for the object that replaces `old`; None if they are so already.
+
+    A create gives every field to its sender. Each that kept its value goes back to those who had
+    it, and under server-side apply Helm keeps only what the chart renders.
+    """
+    inherited = [
+        with_members(entry, fields)
+        for entry in entries_of(old)
+        if not is_own(entry, style.manager) and entry.get("subresource") != "status"
+        if (fields := unchanged(members(entry), old, new))
+    ]
+    had = {it for entry in entries_of(old) if is_own(entry, style.manager) for it in members(entry)}
+    theirs = {it for entry in inherited for it in members(entry)} - had - _MARK_FIELDS
+    settled = {slot_of(entry): entry for entry in inherited}
+    for entry in entries_of(new):
+        fields = members(entry)
+        if is_own(entry, style.manager):
+            fields -= theirs
+            if style.server_side:
+                fields = frozenset(it for it in fields if locate(applied, it) is not None)
+        elif earlier := settled.get(slot_of(entry)):
+            fields |= members(earlier)
+        settled[slot_of(entry)] = with_members(entry, fields)
+    before = {slot_of(entry): members(entry) for entry in entries_of(new)}
+    after = {slot: members(entry) for slot, entry in settled.items()}
+    return None if not before or after == before else list(settled.values())
 
 
 def other_owner(client: KubeClient, subject: Subject, live: Json) -> str:

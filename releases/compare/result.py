@@ -3,6 +3,7 @@
 Fields kept out of `repr` hold unmasked objects: they are for planning, never for display.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -14,7 +15,7 @@ from releases.helm.manifest import Document
 from releases.helm.record import Record
 from releases.kube.client import Write
 from releases.kube.discovery import ApiResource
-from releases.kube.fields import Path
+from releases.kube.fields import Path, path_text
 from releases.kube.identity import Identity, Json
 
 FLUX_MANAGER = "helm-controller"
@@ -100,6 +101,25 @@ class Patch:
 
 
 @dataclass(frozen=True)
+class Replacement:
+    """What is created in place of an object that cannot be patched."""
+
+    # The live object with the target's changes, less what the cluster assigns.
+    body: Json = field(repr=False)
+    # The dry-run's answer; `body` where the server gives none.
+    result: Json = field(repr=False)
+    # It has the live replica count, whatever that is by the time of the write.
+    keeps_count: bool = False
+    # Paths that stay with another field manager, as in a patch.
+    left: tuple[str, ...] = ()
+    # Paths that someone else set, and that the new object cannot have.
+    lost: tuple[str, ...] = ()
+
+    def leaves(self, path: Path) -> bool:
+        return any(path_text(path[:depth]) in self.left for depth in range(1, len(path) + 1))
+
+
+@dataclass(frozen=True)
 class Resource:
     identity: Identity
     verdict: Verdict
@@ -111,6 +131,11 @@ class Resource:
     patch: Patch | None = None
     # The variant that takes the conflicting fields from their owners.
     forced_patch: Patch | None = None
+    # For `immutable`, unless the target is a candidate. The second takes the conflicting fields.
+    replacement: Replacement | None = None
+    forced_replacement: Replacement | None = None
+    # Supplied values that were rehearsed as if they differed from the live secret ones.
+    blind: tuple[Path, ...] = ()
     # For `extra` and `immutable`: why a dry-run delete was refused; empty if it passed.
     delete_refusal: str = ""
     # For `immutable` and `missing`: why it would not work although its dry-run create passes
@@ -144,6 +169,8 @@ class Resource:
     # Masked YAML of the two sides, for the diff view.
     live_text: Lazy[str] = Lazy("")
     target_text: Lazy[str] = Lazy("")
+    # The same for another version of its target side, such as its replacement.
+    text_of: Callable[[Json], str] = field(default=lambda after: "", repr=False, compare=False)
     live: Json | None = field(default=None, repr=False)
     # The target's document as Helm would send it: marked, in its namespace, at a served version.
     desired: Json | None = field(default=None, repr=False)

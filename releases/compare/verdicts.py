@@ -13,6 +13,7 @@ from releases.compare.inventory import Entry, current_record
 from releases.compare.judgement import Judgement
 from releases.compare.objects import is_marked
 from releases.compare.ownership import other_owner
+from releases.compare.replacing import with_given
 from releases.compare.result import Patch, Subject, Verdict
 from releases.compare.services import extra_holders, node_ports, without_ports
 from releases.compare.webhooks import after_own_webhook
@@ -85,7 +86,7 @@ def _existing(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> 
             outcome=outcome,
             patch=Patch(guarded(rehearsal.writes.update(live, outcome), live), None, outcome),
         )
-    return _after_definition(found, later)
+    return _after_definition(_with_given(found, desired, paths), later)
 
 
 def _after_definition(found: Judgement, later: dict[Identity, list[Path]]) -> Judgement:
@@ -115,9 +116,10 @@ def _as_declared(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) 
         recent = replace(entry, history=entry.recent_history)
         if _drift(rehearsal, recent, live, drift.desired).merged != drift.merged:
             return _as_declared(rehearsal, recent, live, desired)
+    # Rehearsed without the ports, which are not free yet.
+    ports = [path for path, port in node_ports(desired).items() if port in held]
+    found = _with_given(found, desired, ports)
     if holders and found.verdict in _WRITABLE:
-        # Rehearsed without the ports, which are not free yet.
-        ports = [path for path, port in node_ports(desired).items() if port in held]
         names = ", ".join(map(str, holders))
         write = guarded(rehearsal.writes.update(live, drift.merged_with(desired)), live)
         outcome = restored(found.outcome, desired, ports)
@@ -171,13 +173,22 @@ def _blindly(rehearsal: Rehearsal, entry: Entry, live: Json, desired: Json) -> J
         forced_patch = None
     names = ", ".join(map(path_text, paths[:5])) + (" and more" if len(paths) > 5 else "")
     return replace(
-        found,
+        _with_given(found, desired, paths),
+        blind=tuple(paths),
         patch=patch,
         forced_patch=forced_patch,
         unchecked=(
             *found.unchecked,
             f"Secret values are not compared with the live ones: {names}.",
         ),
+    )
+
+
+def _with_given(found: Judgement, desired: Json, paths: list[Path]) -> Judgement:
+    return replace(
+        found,
+        replacement=with_given(found.replacement, desired, paths),
+        forced_replacement=with_given(found.forced_replacement, desired, paths),
     )
 
 
@@ -198,6 +209,8 @@ def _unowned(rehearsal: Rehearsal, entry: Entry, live: Json, adopted: Judgement)
         reason=reason,
         patch=adopted.forced_patch or adopted.patch,
         forced_patch=None,
+        replacement=None,
+        forced_replacement=None,
         owned_by=owner,
         helm_refusal=reason if is_new or adopted.verdict not in _WRITABLE else adopted.helm_refusal,
         origin=None,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from releases.kube.fields import Path, children, has_keys, is_under
+from releases.kube.fields import Path, children, has_keys, is_under, value_at
 from releases.kube.identity import Json
 
 # A `fieldsV1` tree as the paths of its members.
@@ -87,3 +87,19 @@ def set_by(fields: FieldSet, body: Json) -> FieldSet:
         # An update also claims each map that it makes; an apply only the keys.
         and not (member in parents and member[-1].startswith("f:"))
     )
+
+
+def unchanged(fields: FieldSet, old: Json, new: Json) -> FieldSet:
+    """Those of `fields` that `new` has too, with the same value unless they only hold others."""
+    parents = {member[:length] for member in fields for length in range(len(member))}
+    return frozenset(
+        member
+        for member in fields
+        if (was := locate(old, member)) is not None and (now := locate(new, member)) is not None
+        if member in parents or value_at(old, was) == value_at(new, now)
+    )
+
+
+def slot_of(entry: Json) -> tuple[str, str, str]:
+    """An object has one entry for each."""
+    return entry["manager"], entry["operation"], entry.get("subresource", "")

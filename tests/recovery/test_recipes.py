@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from recovery.recipes.copies import replacement
 from recovery.recipes.labels import relabelling, selects
 from recovery.recipes.statefulset import claims_lost
 from refloat.sandbox.objects import deployment, service, stateful_set
+from releases.compare.renewal import keeps_count, renewed
 from tests.recovery.desk import relabelled
 
 
@@ -51,20 +51,6 @@ def test_added_labels_keep_pods_with_their_owner_and_changed_ones_hand_them_over
 
 
 @pytest.mark.parametrize(
-    ("rendered_before", "rendered_now", "created"),
-    [(None, None, 6), (2, None, 6), (2, 2, 6), (2, 3, 3), (None, 3, 3)],
-)
-def test_a_replacement_keeps_the_live_replicas_unless_the_chart_changed_them(
-    rendered_before, rendered_now, created
-):
-    live, origin, desired = (
-        deployment("web", replicas=each) for each in (6, rendered_before, rendered_now)
-    )
-
-    assert replacement(live, desired, origin).body["spec"]["replicas"] == created
-
-
-@pytest.mark.parametrize(
     ("spec", "address", "node_ports"),
     [
         ({"type": "NodePort"}, "127.96.0.9", [30080]),
@@ -86,7 +72,8 @@ def test_a_service_keeps_what_was_allocated_where_the_target_allows(spec, addres
     ports = [{"name": "http", "port": 80, "nodePort": 30080}]
     live = service("web", type="NodePort", clusterIP="127.96.0.9", ipFamilies=["IPv4"], ports=ports)
 
-    made = replacement(live, service("web", **spec), {}).body["spec"]
+    desired = service("web", **spec)
+    made = renewed(desired, live, desired)["spec"]
 
     assert made.get("clusterIP") == address
     assert [port.get("nodePort") for port in made["ports"]] == node_ports
@@ -108,3 +95,15 @@ def test_claims_are_lost_with_any_ordinal_that_goes_under_delete(policy, after, 
     retention = {"persistentVolumeClaimRetentionPolicy": {"whenScaled": policy}}
 
     assert bool(claims_lost(live, stateful_set("db", **after, **retention))) == loses
+
+
+@pytest.mark.parametrize(
+    ("rendered_before", "rendered_now", "keeps"),
+    [(None, None, True), (2, None, True), (2, 2, True), (2, 3, False), (None, 3, False)],
+)
+def test_a_replacement_keeps_the_live_replicas_unless_the_chart_changed_them(
+    rendered_before, rendered_now, keeps
+):
+    origin, desired = (deployment("web", replicas=it) for it in (rendered_before, rendered_now))
+
+    assert keeps_count(desired, origin) == keeps

@@ -20,6 +20,7 @@ from web.pages.responses import Context
 ROWS_PER_RESOURCE = 300
 ROWS_PER_PAGE = 4000
 _OPEN_CARDS = 8
+_TAKING = (Action.PATCH, Action.RECREATE, Action.MIGRATE)
 _ROUTINE = ("patchable", "missing")
 # No choice makes the target work.
 _UNFIXABLE = ("rejected", "failing")
@@ -140,7 +141,9 @@ def chosen_in(posted: QueryDict) -> dict[str, Any]:
         "actions": actions,
         "confirm": confirm,
         # The box is hidden, but still sent, once another action is chosen.
-        "take_fields": [it for it in posted.getlist("take_fields") if actions.get(it) == "patch"],
+        "take_fields": [
+            it for it in dict.fromkeys(posted.getlist("take_fields")) if actions.get(it) in _TAKING
+        ],
         "skip_hooks": posted.getlist("skip_hooks"),
     }
 

@@ -9,6 +9,7 @@ from recovery.recipes.volumes import is_intact
 from recovery.steps.approved import created_by
 from recovery.steps.create import Create
 from recovery.steps.move import Move
+from releases.compare.renewal import without_binding
 from releases.compare.writes import deletion
 from releases.kube.builtin import CLAIMS, JOBS
 from releases.kube.client import Write
@@ -87,7 +88,7 @@ def move_back(run: Run, move: Move) -> None:
     live = run.read(move.path)
     if live is None or not is_intact(live):
         free_name(run, move, move.old_volume)
-        old = volumes.without_binding(backup(run, move))
+        old = without_binding(backup(run, move))
         outcome = put_back(run, Create(identity=move.claim, api=CLAIMS, desired=old), old)
         if run.read(move.path) is None:
             raise StepFailed(outcome)

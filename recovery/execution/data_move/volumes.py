@@ -7,12 +7,10 @@ from releases.compare.writes import deletion
 from releases.diagnosis.workloads import warnings_about
 from releases.kube.builtin import CLAIMS, CLASSES, VOLUMES
 from releases.kube.client import MERGE_PATCH, Write
-from releases.kube.fields import value_at, with_value
+from releases.kube.fields import value_at
 from releases.kube.identity import Json
 
 _POLICY = "persistentVolumeReclaimPolicy"
-# The annotations that tie a claim to its present volume, class and node.
-_BINDING = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/")
 
 
 def retain(run: Run, name: str) -> None:
@@ -82,13 +80,6 @@ def binds_at_once(run: Run, claim: Json) -> bool:
     name = claim["spec"].get("storageClassName")
     storage_class = run.read(CLASSES.path("", name)) if name else None
     return bool(value_at(storage_class, ("volumeBindingMode",)) != "WaitForFirstConsumer")
-
-
-def without_binding(claim: Json) -> Json:
-    annotations = claim["metadata"].get("annotations") or {}
-    others = {key: value for key, value in annotations.items() if not key.startswith(_BINDING)}
-    unbound: Json = with_value(claim, ("metadata", "annotations"), others or None)
-    return unbound
 
 
 def how_to_remove(names: list[str]) -> str:

@@ -15,7 +15,7 @@ from recovery.recipes.claim_users import (
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.fields import Path, leaves, value_at, with_value
 from releases.kube.identity import Identity, Json
-from releases.kube.managed import entries_of, owners
+from releases.kube.managed import entries_of, owners, slot_of
 
 _MANAGER = "refloat-migrate"
 _WHEN_SCALED = ("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
@@ -69,7 +69,7 @@ def start(run: Run, writer: Identity) -> None:
         if live is None or all(each["manager"] != _MANAGER for each in entries_of(live)):
             return
         current = [each for each in entries_of(live) if each["manager"] != _MANAGER]
-        entries = {_slot(each): each for each in [*current, *noted["managers"]]}
+        entries = {slot_of(each): each for each in [*current, *noted["managers"]]}
         version = live["metadata"]["resourceVersion"]
         patch = {"metadata": {"resourceVersion": version, "managedFields": [*entries.values()]}}
         run.must(Write("PATCH", _path(writer), patch, MERGE_PATCH), tolerating=(404, 409))
@@ -109,10 +109,6 @@ def _change(run: Run, live: Json, fields: Json) -> None:
 def _is_ours(live: Json, path: Path) -> bool:
     """A field that nobody owns counts: the server may not be tracking this object's managers."""
     return all(each["manager"] == _MANAGER for each in owners(live, path))
-
-
-def _slot(entry: Json) -> tuple[object, ...]:
-    return entry["manager"], entry["operation"], entry.get("subresource")
 
 
 def _path(writer: Identity) -> str:

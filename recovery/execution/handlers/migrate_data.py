@@ -3,7 +3,7 @@
 from contextlib import suppress
 from enum import StrEnum
 
-from recovery.execution.applying import require_live, settle_ownership, share_foreign_fields
+from recovery.execution.applying import inherit_managers, require_live
 from recovery.execution.creating import create_once
 from recovery.execution.data_move import copying, moves, volumes, writers
 from recovery.execution.data_move.moves import create
@@ -12,9 +12,9 @@ from recovery.execution.preconditions import require_unchanged
 from recovery.execution.run import Run
 from recovery.recipes import copy_job
 from recovery.recipes.claim_users import other_users, pods_mounting
-from recovery.recipes.copies import replacement
 from recovery.steps.migrate_data import MigrateData
 from recovery.steps.move import Move
+from releases.compare.renewal import refreshed
 from releases.diagnosis.workloads import why_not_ready
 from releases.kube.builtin import CLAIMS
 from releases.kube.client import KubeError
@@ -144,8 +144,11 @@ def _switch(run: Run, step: MigrateData) -> None:
 def _create_claim(
     run: Run, step: MigrateData, move: Move, volume: str, *, is_missing: bool
 ) -> None:
-    new = replacement(volumes.without_binding(moves.backup(run, move)), move.target, step.origin)
-    body = with_value(new.body, _VOLUME_NAME, volume)
+    old, body = moves.backup(run, move), move.target
+    if step.is_claim and not step.is_merged:
+        body = run.comparer.merged_for_create(step.identity, old)
+    approved = step.before.state if step.is_claim else None
+    body = with_value(refreshed(body, old, approved), _VOLUME_NAME, volume)
     if not step.is_claim:
         if is_missing:
             create(run, CLAIMS.collection(move.claim.namespace), body)
@@ -153,8 +156,7 @@ def _create_claim(
     create_once(run, step, body)
     if "refusal" in run.notes:
         raise StepFailed(f"The new {move.claim} was refused. {run.notes['refusal']}")
-    settle_ownership(run, step)
-    share_foreign_fields(run, step, with_value(new.foreign, _VOLUME_NAME, volume))
+    inherit_managers(run, step, old)
 
 
 def _delete_jobs(run: Run, step: MigrateData) -> None:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from django.utils import timezone
 
 from recovery.execution import handover
-from recovery.execution.applying import require_live, settle_ownership, share_foreign_fields
+from recovery.execution.applying import inherit_managers, require_live
 from recovery.execution.creating import create_once, create_refusal, put_back
 from recovery.execution.deleting import back_up_and_delete, wait_until_gone
 from recovery.execution.errors import Cancelled, Interrupted, StepFailed, TimedOut, is_transient
 from recovery.execution.run import Run, ticks
-from recovery.recipes.copies import Replacement, replacement
 from recovery.steps import kinds
 from recovery.steps.approved import gone
 from recovery.steps.recreate import Recreate
+from releases.compare.renewal import refreshed
 from releases.compare.restoring import restorable
 from releases.kube.builtin import ENDPOINTS
 from releases.kube.client import KubeError, Write
@@ -42,7 +42,12 @@ def carry_out(run: Run, step: Recreate) -> str:
 
 
 def check_still_live(run: Run, step: Recreate) -> None:
-    require_live(run, step)
+    require_live(run, step, left=step.owned_by_others)
+
+
+def _body(run: Run, step: Recreate, old: Json) -> Json:
+    body = step.desired if step.is_merged else run.comparer.merged_for_create(step.identity, old)
+    return refreshed(body, old, step.before.state or old, keeps_count=step.keeps_count)
 
 
 def _prepare(run: Run, step: Recreate, live: Json) -> None:
@@ -50,7 +55,7 @@ def _prepare(run: Run, step: Recreate, live: Json) -> None:
     if kinds.kind_of(step.identity) == kinds.JOB and kinds.job_is_active(live):
         refusal = "It has not finished, and a second run must not start beside it."
     else:
-        refusal = create_refusal(run, step, replacement(live, step.desired, step.origin).body)
+        refusal = create_refusal(run, step, _body(run, step, live))
     if refusal:
         raise StepFailed(f"{step.identity} was not deleted. {refusal}")
     if step.keep_endpoints and (endpoints := run.read(ENDPOINTS.path_of(step.identity))):
@@ -62,9 +67,8 @@ def _replace(run: Run, step: Recreate) -> str:
     _wait_until_gone(run, step)
     old = run.backup_of(step.before.uid)
     assert old is not None
-    new = replacement(old, step.desired, step.origin)
     if "refusal" not in run.notes:
-        _create(run, step, old, new)
+        _create(run, step, old)
     if "refusal" in run.notes:
         # Better put back beside pods that it cannot adopt than not at all.
         with suppress(StepFailed, KubeError):
@@ -75,8 +79,7 @@ def _replace(run: Run, step: Recreate) -> str:
         raise StepFailed(
             f"The new {step.identity} could not be created. {outcome} Cause: {run.notes['refusal']}"
         )
-    settle_ownership(run, step)
-    share_foreign_fields(run, step, new.foreign)
+    inherit_managers(run, step, old)
     _restore_endpoints(run, step)
     return "Recreated."
 
@@ -94,14 +97,14 @@ def _wait_until_gone(run: Run, step: Recreate) -> None:
                 ) from None
 
 
-def _create(run: Run, step: Recreate, old: Json, new: Replacement) -> None:
+def _create(run: Run, step: Recreate, old: Json) -> None:
     now = timezone.now().timestamp()
     run.note(gone_since=run.notes.get("gone_since") or now)
     try:
         if run.read(step.path) is None:
             handover.prepare(run, step.handover, old, step.desired, step.labels)
             _await_endpoints_gone(run, step)
-        create_once(run, step, new.body)
+        create_once(run, step, _body(run, step, old))
     except StepFailed as error:
         run.note(refusal=run.masked(str(error)))
     except KubeError as error:

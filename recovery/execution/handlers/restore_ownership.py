@@ -7,7 +7,7 @@ from recovery.steps.restore_ownership import RestoreOwnership
 from releases.compare.writes import guarded
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.identity import Json
-from releases.kube.managed import entries_of
+from releases.kube.managed import entries_of, slot_of
 
 
 def carry_out(run: Run, step: RestoreOwnership) -> str:
@@ -18,8 +18,8 @@ def carry_out(run: Run, step: RestoreOwnership) -> str:
         ours = {run.comparer.style.manager, "refloat"}
         # What another manager wrote after the backup stays with that manager.
         theirs = [it for it in entries_of(live) if it["manager"] not in ours]
-        entries = {_owner(it): it for it in theirs} | {
-            _owner(it): it for it in step.entries if _is_no_older(it, theirs)
+        entries = {slot_of(it): it for it in theirs} | {
+            slot_of(it): it for it in step.entries if _is_no_older(it, theirs)
         }
         body = {"metadata": {"managedFields": list(entries.values())}}
         write = guarded(Write("PATCH", step.path, body, MERGE_PATCH), live)
@@ -37,10 +37,6 @@ def _written_uid(run: Run, step: RestoreOwnership) -> str:
     return str(created[-1] if created else patched.values_list("uid", flat=True).first())
 
 
-def _owner(entry: Json) -> tuple[str, str, str]:
-    return entry["manager"], entry["operation"], entry.get("subresource", "")
-
-
 def _is_no_older(entry: Json, current: list[Json]) -> bool:
-    same = (each for each in current if _owner(each) == _owner(entry))
+    same = (each for each in current if slot_of(each) == slot_of(entry))
     return all(each.get("time", "") <= entry.get("time", "") for each in same)

@@ -1,4 +1,4 @@
-"""The failed upgrade for which release 2ee2cba wrote plan.json.
+"""The failed upgrade for which each release wrote the JSON file of its name.
 
 That file is its `Plan.script`, unsealed, with the plan's step rows, the namespace and the UIDs.
 """

@@ -1,4 +1,4 @@
-"""A plan that release 2ee2cba stored still finishes."""
+"""A plan that an earlier release stored still finishes."""
 
 import json
 import zlib
@@ -11,22 +11,27 @@ from audit.keyring import seal
 from recovery.models import Plan
 from releases.compare.restoring import stable_state
 from releases.kube.identity import Identity
-from tests.recovery.format1.scenario import break_release, uids
+from tests.recovery.released_plans.scenario import break_release, uids
+
+# The one that the Service had then.
+ADDRESS = "127.96.130.200"
 
 
-@pytest.fixture
-def queued(release):
+@pytest.fixture(params=[("2ee2cba", 1), ("11b4fa1", 2)], ids=lambda each: each[0])
+def queued(release, request):
     """The released script and steps, moved to this test's namespace and objects."""
-    app = release.app
+    app, (commit, format) = release.app, request.param
     break_release(app)
     plan = release.approve(release.propose(skip_hooks=["check"]))
-    text = Path(__file__).with_name("plan.json").read_text().replace("the-namespace", app.namespace)
+    text = Path(__file__).with_name(f"{commit}.json").read_text()
+    text = text.replace("the-namespace", app.namespace)
+    text = text.replace(ADDRESS, app.get("service", "web")["spec"]["clusterIP"])
     now = uids(app)
     for name, uid in json.loads(text)["uids"].items():
         text = text.replace(uid, now[name])
     stored = json.loads(text)
     script = stored["script"]
-    assert script["format"] == 1
+    assert script["format"] == format
     sealed = seal(zlib.compress(json.dumps(script).encode()))
     Plan.objects.update(script=sealed, digest=script["digest"], timeout=None)
     plan.steps.all().delete()

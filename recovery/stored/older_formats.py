@@ -1,17 +1,28 @@
-"""Reads the steps of a script in format 1, where each had a dict of arguments.
-
-They hold no approved state, so they go by the object's UID alone.
-"""
+"""Reads the steps of scripts that earlier versions stored."""
 
 import re
 
+from releases.compare.renewal import keeps_count
 from releases.kube.identity import Json
 
 _RENAMED = {"body": "manifest", "outcome": "summary"}
 _CONDITIONAL = ("adopt", "delete_leftover", "patch", "prune", "recreate")
 
 
-def upgraded_steps(steps: list[Json]) -> list[Json]:
+def from_format2(steps: list[Json]) -> list[Json]:
+    """A step that replaces an object had the target's document and the one before it."""
+    return [_unmerged(it) if it["operation"] in ("recreate", "migrate") else it for it in steps]
+
+
+def _unmerged(old: Json) -> Json:
+    step = {name: value for name, value in old.items() if name != "origin"} | {"is_merged": False}
+    if old["operation"] == "recreate":
+        step["keeps_count"] = keeps_count(old["desired"], old["origin"])
+    return step
+
+
+def from_format1(steps: list[Json]) -> list[Json]:
+    """Each had a dict of arguments, and no approved state: it goes by its object's UID alone."""
     uids = {
         str(each["identity"]): each["arguments"]["uid"]
         for each in steps
