@@ -21,8 +21,11 @@ def preview_plan(
     candidate: str | UUID | None = None,
     undo: int | None = None,
     edits: Sequence[Edit] = (),
+    create_namespace: bool = False,
 ) -> ReleaseComparison:
-    request = Request(ref, goal or "", target, str(candidate or ""), undo, tuple(edits))
+    request = Request(
+        ref, goal or "", target, str(candidate or ""), undo, tuple(edits), create_namespace
+    )
     return _compare(request, locate(caller, request))
 
 

@@ -47,7 +47,7 @@ def powers_over(caller: Caller, plan: Plan) -> AllowedDecisions:
         break_glass=proposed and not in_batch and not why_not_break_glass(caller, plan),
         reject=proposed and approves and caller.is_person,
         cancel=plan.is_open and operates and not plan.cancel_requested,
-        replan=operates and not plan.is_open and plan.state != State.SUCCEEDED,
+        replan=operates and not plan.is_open and not plan.is_completed,
         comment=operates,
         download_backups=approves and caller.is_person,
         why_not_approve=why_not,

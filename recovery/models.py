@@ -121,6 +121,11 @@ class Plan(models.Model):
         return self.state in OPEN
 
     @property
+    def is_completed(self) -> bool:
+        """Whether every step ran. It has failed all the same if the release does not serve."""
+        return self.state == State.SUCCEEDED or bool(self.outcome.get("completed"))
+
+    @property
     def wait_seconds(self) -> int:
         return self.timeout or int(settings.REFLOAT_WAIT_SECONDS)
 

@@ -35,6 +35,7 @@ from recovery.plans.notices import announce
 from recovery.plans.reasons import required_text
 from recovery.policy import policy_for
 from recovery.steps.actions import Action
+from recovery.steps.base import StepSpec
 from recovery.stored.script import Script
 from releases.compare.result import Change, Resource, Subject
 from releases.kube.fields import path_text, value_at
@@ -55,13 +56,18 @@ def propose_plan(
     confirm: Collection[str] = (),
     take_fields: Collection[str] = (),
     skip_hooks: Collection[str] = (),
+    restart: Collection[str] | None = None,
+    create_namespace: bool = False,
     timeout: int | None = None,
     when_stored: Callable[[Plan], None] | None = None,
 ) -> Plan:
-    """A resource left out of `actions` takes its recommended action. A batch claims the plan in
-    `when_stored`, before anyone else can see it."""
+    """A resource left out of `actions` takes its recommended action. Without `restart`, the
+    workloads that read edited config restart. A batch claims the plan in `when_stored`, before
+    anyone else can see it."""
     reason = required_text(reason)
-    request = Request(ref, goal or "", target, str(candidate or ""), undo, tuple(edits))
+    request = Request(
+        ref, goal or "", target, str(candidate or ""), undo, tuple(edits), create_namespace
+    )
     inputs = gather_inputs(request, locate_now(caller, request))
     draft = draft_plan(
         inputs,
@@ -69,6 +75,7 @@ def propose_plan(
         confirm=confirm,
         take_fields=take_fields,
         skip_hooks=skip_hooks,
+        restart=restart,
         timeout=timeout,
     )
     return _store(caller, request, inputs, draft, reason=reason, when_stored=when_stored)
@@ -81,6 +88,11 @@ def replan(*, caller: Caller, plan: Plan, confirm: Collection[str] = ()) -> Plan
         raise Conflict(
             f"Plan {plan.pk} is {plan.state}. Only a failed, cancelled, rejected or stale plan "
             "can be planned again."
+        )
+    if plan.is_completed:
+        raise Conflict(
+            f"Plan {plan.pk} did all that it set out to do, so the same plan would change nothing. "
+            "Undo it, or choose another way on the release's page."
         )
     request = repeated_request(plan)
     location = locate_now(caller, request)
@@ -129,7 +141,9 @@ def _store(
         timeout=draft.timeout,
         digest=digest,
         premises=draft.premises,
-        script=Script(digest, draft.steps, subject, edits=request.edits).sealed(),
+        script=Script(
+            digest, draft.steps, subject, edits=request.edits, shown=draft.shown
+        ).sealed(),
         proposer=caller.user,
         proposer_name=caller.actor.name,
         approvals_needed=policy_for(cluster).approvals,
@@ -150,7 +164,7 @@ def _store(
                 position=position,
                 operation=spec.listed_as,
                 resource_key=spec.identity.key if spec.identity else "",
-                description=spec.description,
+                description=spec.description + _where(spec, subject),
                 manifest=manifests[position - 1],
                 irreversible=spec.irreversible and not spec.skipped,
                 state=StepState.SKIPPED if spec.skipped else StepState.PENDING,
@@ -166,6 +180,11 @@ def _store(
     return plan
 
 
+def _where(step: StepSpec, subject: Subject) -> str:
+    namespace = step.identity.namespace if step.identity else ""
+    return "" if namespace in ("", subject.namespace) else f" (in the namespace {namespace})"
+
+
 def _resources(inputs: PlanInputs, draft: Draft) -> list[Json]:
     return [
         {
@@ -176,6 +195,7 @@ def _resources(inputs: PlanInputs, draft: Draft) -> list[Json]:
             "verdict": resource.verdict,
             "reason": resource.reason,
             "action": action,
+            "has_uncompared_secrets": bool(resource.blind),
             "changes": [
                 asdict(change) | {"applied": _is_applied(change, resource, draft.choices)}
                 for change in resource.changes

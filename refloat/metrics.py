@@ -79,7 +79,10 @@ def _time_to_recovery() -> Metric:
         f"le{bound}": Count("pk", filter=Q(took__lte=timedelta(seconds=bound)))
         for bound in _RECOVERY_BUCKETS
     }
-    recoveries = Plan.objects.filter(state=State.SUCCEEDED, candidate="").annotate(took=took)
+    # A plan of an older version has no observed condition.
+    served = Q(outcome__observed="serving") | ~Q(outcome__has_key="observed")
+    recoveries = Plan.objects.filter(served, state=State.SUCCEEDED, candidate="")
+    recoveries = recoveries.annotate(took=took)
     found = recoveries.aggregate(**within, all=Count("pk"), total=Sum("took"))
     buckets = [(str(float(bound)), found[f"le{bound}"]) for bound in _RECOVERY_BUCKETS]
     return HistogramMetricFamily(

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Left
 
 from releases.compare.base import base_numbers, outline
-from releases.helm.history import Attempt
+from releases.helm.history import UNFINISHED, Attempt
 from releases.helm.record import Record
 from releases.models import Release, Revision
 
@@ -27,8 +27,16 @@ def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
 
     good = release.last_good_revision
     numbers = base_numbers([Attempt(*row[:5]) for row in rows], good, outlines)
-    base = tuple(each.record() for each in revisions.filter(number__in=numbers).defer(None))
+    base = tuple(_as_base(each) for each in revisions.filter(number__in=numbers).defer(None))
     return base, next((each for each in base if each.version == good), None)
+
+
+def _as_base(revision: Revision) -> Record:
+    """A pending record that someone deleted locks nothing, but what it applied may be live."""
+    record = revision.record()
+    if revision.deleted_at and record.status in UNFINISHED:
+        return Record({**record.raw, "info": {**record.raw["info"], "status": "failed"}})
+    return record
 
 
 def _outlined(revisions: QuerySet[Revision]) -> dict[int, str]:

@@ -50,7 +50,9 @@ def subject_of(release: Release, target: int | None) -> Subject:
     return Subject(release.name, namespace, wanted, base, last_good)
 
 
-def comparer_for(*, caller: Caller, cluster: Cluster, subject: Subject) -> Comparer:
+def comparer_for(
+    *, caller: Caller, cluster: Cluster, subject: Subject, creates_namespace: bool = False
+) -> Comparer:
     """Whoever can write a Secret can forge a record, so each resource is authorised by itself."""
     # Loads the grants now: the comparison's threads must not reach for the database.
     caller.may_anywhere(Role.VIEWER)
@@ -58,6 +60,7 @@ def comparer_for(*, caller: Caller, cluster: Cluster, subject: Subject) -> Compa
         cluster.connect(),
         subject,
         may_see=lambda identity: caller.may(Role.VIEWER, cluster.name, identity.namespace),
+        creates_namespace=creates_namespace,
     )
 
 

@@ -7,9 +7,12 @@ from recovery.choices.edits.edit import AppliedEdit
 from recovery.steps.actions import Action, Direction
 from releases.compare.result import Comparison
 from releases.controllers.detect import Controller
+from releases.kube.identity import Identity
 
 # In a plan's `confirm`: the controller that manages the release was stopped by hand.
 CONTROLLER = "controller"
+# Likewise: the Helm process that left the newest revision pending is no longer running.
+HELM_STOPPED = "helm-stopped"
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,18 @@ class HookOffer:
 
 
 @dataclass(frozen=True)
+class RestartOffer:
+    """A workload whose pods a plan can restart."""
+
+    identity: Identity
+    # The ConfigMaps and Secrets that its pods read, and that the target changes.
+    reads: tuple[Identity, ...] = ()
+    recommended: bool = False
+    # Why a restart would do nothing.
+    withheld: str = ""
+
+
+@dataclass(frozen=True)
 class ReleaseComparison:
     comparison: Comparison
     # The target's revision number; None if it is not a stored revision.
@@ -59,3 +74,11 @@ class ReleaseComparison:
     # If set, a plan needs `goal` in its `confirm`, and this is what is confirmed.
     confirmation: str = ""
     edits: tuple[AppliedEdit, ...] = ()
+    restarts: tuple[RestartOffer, ...] = ()
+    # The one of the obstacles that HELM_STOPPED lifts.
+    helm_may_run: str = ""
+
+    @property
+    def firm_obstacles(self) -> tuple[str, ...]:
+        """Those that no confirmation lifts."""
+        return tuple(each for each in self.obstacles if each != self.helm_may_run)

@@ -15,6 +15,8 @@ class Choices:
     confirm: tuple[str, ...] = ()
     take_fields: tuple[str, ...] = ()
     skip_hooks: tuple[str, ...] = ()
+    # Keys of the workloads whose pods are restarted.
+    restart: tuple[str, ...] = ()
 
     def as_json(self) -> Json:
         return {
@@ -22,6 +24,7 @@ class Choices:
             "confirm": list(self.confirm),
             "take_fields": list(self.take_fields),
             "skip_hooks": list(self.skip_hooks),
+            "restart": list(self.restart),
         }
 
     def action(self, resource: Resource) -> Action | None:

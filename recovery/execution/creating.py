@@ -14,6 +14,7 @@ from releases.kube.client import APPLY, MERGE_PATCH, KubeError, Reply, Write
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Json
 from releases.kube.managed import entries_of
+from releases.kube.readiness import assess
 
 
 def create_once(run: Run, step: ObjectStep, body: Json) -> None:
@@ -31,6 +32,13 @@ def create_once(run: Run, step: ObjectStep, body: Json) -> None:
         # The reply to an earlier attempt was lost.
         return run.note(uid=live["metadata"]["uid"], written=True)
     raise Interrupted(created_by(step.identity, live))
+
+
+def wait_until_served(run: Run, step: ObjectStep, body: Json) -> None:
+    """A new CRD's kind is served a moment later."""
+    if kinds.kind_of(step.identity) == kinds.DEFINITION:
+        run.wait(lambda: assess(run.read(step.path) or body).reason)
+        run.forget_discovery()
 
 
 def note_creating(run: Run, step: ObjectStep, body: Json) -> None:

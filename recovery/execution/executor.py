@@ -3,13 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 from django.db import DatabaseError
 from django.utils import timezone
 
 from audit.keys import KeyProblem
+from recovery.execution.deviations import with_deviations
 from recovery.execution.ending import close_step, end_early, finish, note_error
 from recovery.execution.errors import (
     Cancelled,
@@ -28,10 +28,12 @@ from recovery.execution.slots import Slot
 from recovery.execution.verifying import verify
 from recovery.models import Plan, State, Step, StepState
 from recovery.plans.lifecycle import go_stale, transition
+from recovery.plans.outcomes import why_not_recovered
 from recovery.steps.base import StepSpec
 from recovery.steps.open_record import OpenRecord
 from recovery.stored.script import Script, UnreadableScript
 from releases.kube.client import KubeError
+from releases.kube.identity import Json
 from releases.models import Cluster
 
 logger = logging.getLogger(__name__)
@@ -93,11 +95,17 @@ def _execute(plan: Plan, lease: Lease, slot: Slot) -> None:
             logger.exception("A step raised an unexpected error", extra={"plan": plan.pk})
             error = f"Refloat hit an internal error ({type(bug).__name__}); see its log."
             note_error(plan, lease, error)
-    observe = partial(observed_outcome, run)
+
+    def observe() -> Json:
+        return with_deviations(run, observed_outcome(run))
+
     if plan.error:
         end_early(plan, cluster, lease, run.record, masked=run.masked, observe=observe)
     else:
-        finish(plan, cluster, lease, State.SUCCEEDED, outcome=observe())
+        outcome = observe() | {"completed": True}
+        error = why_not_recovered(plan, outcome)
+        ending = State.FAILED if error else State.SUCCEEDED
+        finish(plan, cluster, lease, ending, outcome=outcome, error=error)
 
 
 def _take_steps(run: Run) -> None:

@@ -15,9 +15,11 @@ from releases.candidates import candidate_subject, find_candidate
 from releases.compare.record_size import size_blocker
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
-from releases.helm.manifest import documents_in
+from releases.helm.chart_files import crds_of
+from releases.helm.manifest import ManifestError, documents_in
 from releases.helm.record import Record
 from releases.helm.upload import DRY_RUN_COMMAND
+from releases.kube.fields import value_at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,7 @@ class Deploy(Goal):
     name = "deploy"
     direction = Direction.FORWARD
     needs = frozenset({"candidate"})
+    takes = frozenset({"create_namespace"})
     may_install = True
 
     chart: str
@@ -41,15 +44,22 @@ class Deploy(Goal):
                 f"upload the output of `{command.replace('NAMESPACE', location.namespace)}`."
             )
         record = _as_next_revision(uploaded, checked)
-        target = Target(Origin.UPLOADED_RECORD, documents_in(record.manifest), record)
+        operation, newest = _operation(uploaded, checked), location.newest()
+        try:
+            definitions = crds_of(record) if operation == "install" else ()
+        except ManifestError as error:
+            raise BadInput(str(error)) from None
+        documents = documents_in(record.manifest)
+        target = Target(Origin.UPLOADED_RECORD, documents, record, definitions=definitions)
         if too_large := size_blocker(target):
             raise BadInput(too_large)
         base = checked.base
         return cls(
             subject=Subject(checked.name, checked.namespace, target, base, checked.last_good),
-            hooks=Hooks(_operation(uploaded, checked)),
+            hooks=Hooks(operation),
             chart=" ".join(f"{record.chart_name} {record.chart_version}".split())[:120],
-            is_outdated=bool(base) and uploaded.version != base[-1].version + 1,
+            is_outdated=bool(base and newest and uploaded.version != newest.number + 1),
+            creates_namespace=request.create_namespace,
         )
 
     @property
@@ -67,6 +77,19 @@ class Deploy(Goal):
             "that they match each other or your repository. Commit the same change, or the next "
             "upgrade undoes it.",
         )
+        yield (
+            Topic.UNCHECKED,
+            "A dry-run's output does not hold Helm's `--labels`, so the new revision gets none "
+            "that the release does not have already.",
+        )
+        record = self.subject.target.record
+        dependencies = value_at(record and record.raw, ("chart", "metadata", "dependencies"))
+        if dependencies and self.hooks.operation == "install":
+            yield (
+                Topic.UNCHECKED,
+                "A dry-run's output does not hold the crds/ folders of subcharts. If they have "
+                "any, create those CRDs first.",
+            )
         if self.is_outdated:
             yield (
                 Topic.WARNINGS,

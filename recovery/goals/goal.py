@@ -52,6 +52,8 @@ class Goal(ABC):
     edits: tuple[AppliedEdit, ...] = ()
     # Why it cannot be proposed, whatever is chosen.
     obstacles: tuple[str, ...] = ()
+    # Whether the release's namespace is created if it is missing.
+    creates_namespace: bool = False
 
     @classmethod
     @abstractmethod
@@ -69,6 +71,11 @@ class Goal(ABC):
         return self.title[0].lower() + self.title[1:]
 
     @property
+    def opens_record(self) -> bool:
+        """Whether it begins with a pending revision, and runs hooks."""
+        return self.writes_revision
+
+    @property
     def confirmation(self) -> str:
         """What a person must confirm by putting the goal's name in `confirm`; mostly nothing."""
         return ""
@@ -83,6 +90,10 @@ class Goal(ABC):
     def narrowed(self, resource: Resource, offer: Offer) -> Offer:
         """The usual offer, less what does not suit this kind of plan."""
         return offer
+
+    def restarts_for(self, workload: Identity, config: Resource) -> bool:
+        """Whether a change to this ConfigMap or Secret restarts the workload by default."""
+        return self.subject.target.is_edited(config.document)
 
     def earlier_managers(self, identity: Identity) -> list[Json]:
         """The `managedFields` that an object gets back once it is written."""

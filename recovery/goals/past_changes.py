@@ -14,6 +14,7 @@ from recovery.steps.open_record import OpenRecord
 from recovery.steps.patch import Patch
 from recovery.steps.prune import Prune
 from recovery.steps.recreate import Recreate
+from recovery.steps.restart import Restart
 from recovery.steps.run_hook import RunHook
 from recovery.stored.backups import backed_up
 from recovery.stored.script import Script, UnreadableScript
@@ -31,6 +32,7 @@ class PastChanges:
     backups: Mapping[Identity, Json]
     created: frozenset[Identity]
     adopted: frozenset[Identity]
+    restarted: frozenset[Identity]
     # What no backup brings back, as clauses.
     lasting: tuple[str, ...]
 
@@ -41,7 +43,7 @@ def past_changes(plan: Plan) -> PastChanges:
     except UnreadableScript as unreadable:
         raise Conflict(f"Plan {plan.pk} cannot be read. {unreadable}") from None
     backups: dict[Identity, Json] = {}
-    created, adopted, lasting = set(), set(), []
+    created, adopted, restarted, lasting = set(), set(), set(), []
     for row, step in zip(plan.steps.all(), script.steps, strict=True):
         if row.started_at is None:
             continue
@@ -57,6 +59,8 @@ def past_changes(plan: Plan) -> PastChanges:
             adopted.add(step.identity)
         if isinstance(step, Create) and "creating_since" in row.notes:
             created.add(step.identity)
+        if isinstance(step, Restart):
+            restarted.add(step.identity)
         if clause := _lasting(step):
             lasting.append(clause)
     if not backups and not created:
@@ -68,7 +72,13 @@ def past_changes(plan: Plan) -> PastChanges:
         )
     manifest = next(each.manifest for each in script.steps if isinstance(each, OpenRecord))
     return PastChanges(
-        script.subject, manifest, backups, frozenset(created), frozenset(adopted), tuple(lasting)
+        script.subject,
+        manifest,
+        backups,
+        frozenset(created),
+        frozenset(adopted),
+        frozenset(restarted),
+        tuple(lasting),
     )
 
 
@@ -77,6 +87,8 @@ def _lasting(step: StepSpec) -> str:
         return f"the {step.event} hook {step.identity} ran"
     if isinstance(step, Create | Recreate):
         return f"{step.identity} ran" if kinds.kind_of(step.identity) == kinds.JOB else ""
+    if isinstance(step, Restart):
+        return f"the pods of {step.identity} were restarted"
     if isinstance(step, DeleteRecords):
         return "the release's history was deleted, so it starts again at revision 1"
     if step.irreversible and not isinstance(step, Prune):

@@ -22,11 +22,13 @@ class Request:
     candidate: str = ""
     undo: int | None = None
     edits: tuple[Edit, ...] = ()
+    create_namespace: bool = False
 
     @property
     def given(self) -> set[str]:
         names = ("target", "candidate", "undo", "edits")
-        return {name for name in names if getattr(self, name) not in (None, "", ())}
+        given = {name for name in names if getattr(self, name) not in (None, "", ())}
+        return given | {"create_namespace"} if self.create_namespace else given
 
 
 @dataclass(frozen=True)

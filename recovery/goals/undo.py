@@ -4,7 +4,7 @@ The backups are what is written, but not what is recorded. The next upgrade remo
 recorded manifest has and the chart lacks, so that holds the chart's documents as they were.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -48,6 +48,8 @@ class Undo(Goal):
     past: PastChanges = field(repr=False)
     # For each backup, the chart's document that it came from; none if the plan adopted it.
     rendered: Mapping[Identity, Document] = field(repr=False)
+    # The revisions that those documents come from.
+    records: tuple[Record, ...] = field(repr=False)
 
     @classmethod
     def resolve(cls, request: Request, location: Location) -> Self:
@@ -74,11 +76,12 @@ class Undo(Goal):
                 rendered[name] = min(earlier, key=lambda it: _distance(it.body, backup))
         for name in past.created:
             wanted.pop(replace(name, namespace=name.namespace or namespace), None)
-        target = Target(Origin.BACKUPS, tuple(wanted.values()), _earlier_record(before, location))
+        records = _earlier_records(before, location)
+        target = Target(Origin.BACKUPS, tuple(wanted.values()), next(iter(records), None))
         release = location.release if location.newest() else None
         base, last_good = base_of(release) if release else ((), None)
         subject = Subject(location.name, namespace, target, base, last_good)
-        return cls(subject=subject, plan=plan.pk, past=past, rendered=rendered)
+        return cls(subject=subject, plan=plan.pk, past=past, rendered=rendered, records=records)
 
     @property
     def title(self) -> str:
@@ -97,7 +100,14 @@ class Undo(Goal):
             or each.verdict == Verdict.UNKNOWN
             or (each.live and each.verdict not in absent)
         ]
-        return replace(comparison, resources=tuple(resources))
+        documents = self._documents(resources, Choices({}))
+        # After a failed upgrade, what was live is often that upgrade's.
+        record = min(self.records, key=lambda it: len(_foreign(documents, it)), default=None)
+        subject = replace(comparison.subject, target=replace(comparison.target, record=record))
+        return replace(comparison, subject=subject, resources=tuple(resources))
+
+    def restarts_for(self, workload: Identity, config: Resource) -> bool:
+        return workload in self.past.restarted
 
     def removes(self, resource: Resource) -> bool:
         return resource.identity in self.past.created
@@ -119,6 +129,9 @@ class Undo(Goal):
                 document = document if body is document.body else Document(body, document.source)
             documents.append(document)
         return render_manifest(filter(None, documents))
+
+    def _documents(self, resources: Sequence[Resource], choices: Choices) -> list[Document]:
+        return list(filter(None, (self._recorded(each, choices) for each in resources)))
 
     def _recorded(self, resource: Resource, choices: Choices) -> Document | None:
         if resource.document is None:
@@ -146,6 +159,16 @@ class Undo(Goal):
             elif name in self.past.adopted:
                 lasting.append(f"{name} keeps Helm's ownership marks, but leaves the manifest")
         yield from ((Topic.WARNINGS, f"Cannot be undone: {each}.") for each in lasting)
+        record = compared.comparison.target.record
+        documents = self._documents(compared.comparison.resources, choices)
+        if record and (others := _foreign(documents, record)):
+            names = ", ".join(str(identity_of(each.body, "")) for each in others)
+            yield (
+                Topic.WARNINGS,
+                f"The new revision has the chart and values of revision {record.version}, but "
+                f"these come from another revision: {names}. The next upgrade changes them, even "
+                "with `--reuse-values`.",
+            )
 
 
 def why_no_undo(plan: Plan, location: Location) -> str:
@@ -159,8 +182,8 @@ def why_no_undo(plan: Plan, location: Location) -> str:
     if plan.backups.filter(expired=True).exists():
         return f"The backups of plan {plan.pk} have expired. Go back to a revision instead."
     newest = location.newest()
-    retries = location.plans().filter(choices__undo=plan.pk).exclude(state=State.SUCCEEDED)
-    own = [plan.pk, *retries.values_list("pk", flat=True)]
+    retries = location.plans().filter(choices__undo=plan.pk)
+    own = [plan.pk, *(each.pk for each in retries if not each.is_completed)]
     if newest is None:
         is_uninstall = (plan.direction, plan.state) == (Direction.UNINSTALL, State.SUCCEEDED)
         later = location.plans().filter(pk__gt=plan.pk, state=State.SUCCEEDED)
@@ -175,18 +198,25 @@ def why_no_undo(plan: Plan, location: Location) -> str:
     return ""
 
 
-def _earlier_record(before: Subject, location: Location) -> Record | None:
-    """The chart and values that were current. The plan's own copy lacks the chart's templates."""
-    record = current_record(before) or before.target.record
+def _earlier_records(before: Subject, location: Location) -> tuple[Record, ...]:
+    """The one that Helm took for current first. The plan's own copies lack the templates."""
+    current = current_record(before) or before.target.record
+    records = [*filter(None, [current]), *(it for it in reversed(before.base) if it is not current)]
     stored = Revision.objects.filter(
         release__cluster=location.cluster,
         release__namespace=location.namespace,
         release__name=location.name,
-        number=record.version if record else 0,
+        number__in=[each.version for each in records],
         problem="",
     )
-    whole = (each.record() for each in stored.order_by("-pk"))
-    return next((it for it in whole if record and it.manifest == record.manifest), record)
+    whole = {(it.version, it.manifest): it for it in map(Revision.record, stored.order_by("pk"))}
+    return tuple(whole.get((each.version, each.manifest), each) for each in records)
+
+
+def _foreign(documents: Sequence[Document], record: Record) -> list[Document]:
+    """Those that this revision's chart and values did not render."""
+    rendered = [each.body for each in documents_in(record.manifest)]
+    return [each for each in documents if each.body not in rendered]
 
 
 def _distance(rendered: Json, backup: Json) -> tuple[int, int]:

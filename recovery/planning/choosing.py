@@ -1,12 +1,15 @@
 """Checks what a person chose against what is available. Pure."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from access.refusals import BadInput
-from recovery.choices.available import CONTROLLER, Offer, ReleaseComparison
+from recovery.choices.available import CONTROLLER, HELM_STOPPED, Offer, ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.choices.keys import key_of
+from recovery.goals.goal import Goal
 from recovery.planning.offers import patch_refusal
+from recovery.planning.restarting import changed_config, is_restarted_by_default, restart_refusal
 from recovery.steps.actions import Action
 from releases.compare.result import Resource, Verdict
 
@@ -23,9 +26,9 @@ def choose(
     resources = {each.key: each for each in compared.comparison.resources}
     actions = _by_key(actions, compared)
     confirm, take_fields = (_keys(names, compared) for names in (confirm, take_fields))
-    confirmable = {CONTROLLER, *([compared.goal] if compared.confirmation else [])}
+    confirmable = {CONTROLLER, HELM_STOPPED, *([compared.goal] if compared.confirmation else [])}
     problems = [
-        f"No resource has the key {key[:300]!r}. Give its key, or Kind/name."
+        _unknown(key)
         for key in sorted({*actions, *take_fields, *confirm - confirmable} - resources.keys())
     ]
     hooks = {hook.name for hook in compared.hooks}
@@ -63,6 +66,34 @@ def choose(
             f"{compared.confirmation} Confirm it ({compared.goal!r}).", code="needs_confirmation"
         )
     return Choices(chosen, *(tuple(sorted({*it})) for it in (confirm, take_fields, skip_hooks)))
+
+
+def with_restart(
+    goal: Goal, compared: ReleaseComparison, choices: Choices, restart: Collection[str] | None
+) -> Choices:
+    """None takes the default: the workloads that read edited config."""
+    resources = {each.key: each for each in compared.comparison.resources}
+    if restart is None:
+        changed = changed_config(compared.comparison, choices)
+        offered = (resources[each.identity.key] for each in compared.restarts)
+        keys = {it.key for it in offered if is_restarted_by_default(goal, it, changed, choices)}
+        return replace(choices, restart=tuple(sorted(keys)))
+    keys = _keys(restart, compared)
+    if keys and (goal.removes_release or not goal.writes_revision):
+        raise BadInput("This kind of plan restarts no pods, so it takes no `restart`.")
+    problems = [_unknown(key) for key in sorted(keys - resources.keys())]
+    problems += [
+        f"{each.identity} cannot be restarted. {why}"
+        for key, each in resources.items()
+        if key in keys and (why := restart_refusal(each, choices))
+    ]
+    if problems:
+        raise BadInput(" ".join(problems))
+    return replace(choices, restart=tuple(sorted(keys)))
+
+
+def _unknown(key: str) -> str:
+    return f"No resource has the key {key[:300]!r}. Give its key, or Kind/name."
 
 
 def _key(name: str, compared: ReleaseComparison) -> str:

@@ -15,7 +15,9 @@ from recovery.predict.state import EndState
 from recovery.recipes.recipe import Recipe, Topic
 from recovery.steps import kinds
 from recovery.steps.actions import Action
+from recovery.steps.restart import RESTARTED_AT
 from releases.compare.result import Resource
+from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity
 from releases.live.condition import Condition, LiveState
 
@@ -31,7 +33,7 @@ def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
     return EndState(
         comparison.subject.namespace,
         [
-            _stopped_for(migrated, _change(changes, each, applied, recipes))
+            _restarted(applied, _stopped_for(migrated, _change(changes, each, applied, recipes)))
             for each in comparison.resources
         ],
         inputs.facts,
@@ -56,6 +58,16 @@ def outcome_of(
         losses = tuple(each for each in outcome.findings if each.rule == Rule.DATA)
         return Outcome(now, UNINSTALLED, losses)
     return outcome
+
+
+def _restarted(choices: Choices, change: Change) -> Change:
+    if change.identity.key not in choices.restart:
+        return change
+    if value_at(change.after, ("spec", "updateStrategy", "rollingUpdate", "partition")):
+        # Only some pods follow a new template.
+        after = with_value(change.after, RESTARTED_AT, "now")
+        return replace(change, fate=Fate.PATCHED, after=after)
+    return replace(change, replaces_pods=True)
 
 
 def _stopped_for(migrated: set[Identity], change: Change) -> Change:

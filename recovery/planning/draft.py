@@ -8,26 +8,30 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from access.refusals import BadInput, Conflict
-from recovery.choices.available import CONTROLLER, ReleaseComparison
+from recovery.choices.available import CONTROLLER, HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
-from recovery.planning.choosing import choose
+from recovery.planning.choosing import choose, with_restart
 from recovery.planning.chosen import end_state, outcome_of
-from recovery.planning.goal_steps import last_step, steps_between_hooks
+from recovery.planning.goal_steps import last_step, steps_between_hooks, without_futile_waits
 from recovery.planning.hook_steps import event_steps, leftover_steps, require_runnable
 from recovery.planning.impact import BLOCKING, Forecast
-from recovery.planning.inputs import PlanInputs, StoredRevision
-from recovery.planning.outcome_notes import finding_notes, pod_notes
+from recovery.planning.inputs import PlanInputs
+from recovery.planning.new_record import opening_step
+from recovery.planning.outcome_notes import finding_notes, old_config_notes, pod_notes
 from recovery.planning.premises import digest_of, premises_of
+from recovery.planning.showing import shown_by
 from recovery.planning.timeouts import default_timeout, require_seconds
-from recovery.predict.result import Outcome
+from recovery.predict.result import Outcome, Rule
+from recovery.recipes.recipe import Topic
 from recovery.steps import kinds
-from recovery.steps.actions import Action, Direction
+from recovery.steps.actions import Action
 from recovery.steps.base import StepSpec
-from recovery.steps.open_record import OpenRecord
 from recovery.steps.retire_replica_sets import RetireReplicaSets
 from recovery.steps.run_hook import RunHook
+from recovery.steps.shown import Shown
 from recovery.steps.skip_hook import SkipHook
 from releases.compare.result import Resource
+from releases.kube.identity import Identity
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Draft:
     will_fail_again: list[str]
     # No part of the digest, because it follows the status of pods.
     outcome: Outcome
+    shown: Shown
     # What to tell people if it changes, and a keyed digest of it.
     premises: Mapping[str, str]
     # Namespace to whether the plan writes there.
@@ -69,34 +74,39 @@ def draft_plan(
     confirm: Collection[str],
     take_fields: Collection[str],
     skip_hooks: Collection[str],
+    restart: Collection[str] | None = None,
     timeout: int | None = None,
 ) -> Draft:
     compared = inputs.compared
-    if compared.obstacles:
-        raise Conflict(" ".join(compared.obstacles))
+    goal = inputs.goal
+    if obstacles := compared.firm_obstacles if HELM_STOPPED in confirm else compared.obstacles:
+        raise Conflict(" ".join(obstacles))
     choices = choose(
         compared, actions=actions, confirm=confirm, take_fields=take_fields, skip_hooks=skip_hooks
     )
-    if withheld := [it.withheld for it in inputs.chosen_recipes(choices).values() if it.withheld]:
+    choices = with_restart(goal, compared, choices, restart)
+    recipes = inputs.chosen_recipes(choices)
+    if withheld := [each.withheld for each in recipes.values() if each.withheld]:
         raise BadInput(" ".join(withheld))
     _require_controller_stopped(compared, choices)
     require_runnable(inputs.schedule, choices.skip_hooks)
-    goal = inputs.goal
-    steps = steps_between_hooks(inputs, choices)
-    if goal.writes_revision:
-        steps = [
-            _opening(inputs, choices),
-            *leftover_steps(inputs.schedule, choices.skip_hooks),
-            *event_steps(inputs.schedule.pre, choices.skip_hooks),
-            *steps,
-            *event_steps(inputs.schedule.post, choices.skip_hooks),
-            last_step(inputs),
-        ]
-    forecast = Forecast(compared, choices, inputs.chosen_recipes(choices), steps)
+    forecast = Forecast(compared, choices, recipes)
     state, refused_again = end_state(inputs, choices), forecast.refused_again()
     outcome = outcome_of(state, goal, refused_again)
+    cannot_start = [
+        each.resource
+        for each in outcome.dangers
+        if each.rule == Rule.PODS and each.resource.key in choices.confirm
+    ]
+    steps = _steps(inputs, choices, cannot_start)
     retired = [step.identity for step in steps if isinstance(step, RetireReplicaSets)]
-    impact = forecast.impact([*finding_notes(outcome.findings), *pod_notes(state, retired)])
+    old_config = (
+        old_config_notes(state, compared.comparison, choices) if goal.writes_revision else []
+    )
+    notes = [*finding_notes(outcome.findings), *pod_notes(state, retired)]
+    notes += [(Topic.WARNINGS, text) for text, _ in old_config]
+    notes += [(Topic.UNCHECKED, each) for each in inputs.prerequisites.unchecked]
+    impact = forecast.impact(steps, notes, cannot_start)
     for topic, text in reversed(list(goal.notes(compared, choices))):
         impact[topic].insert(0, text)
     return Draft(
@@ -104,7 +114,8 @@ def draft_plan(
         summary=_summary(inputs, choices, steps),
         steps=tuple(steps),
         impact=impact,
-        still_differs=forecast.still_differs(),
+        still_differs=[*forecast.still_differs(), *(text for text, lasts in old_config if lasts)],
+        shown=shown_by(compared.comparison, choices, state) if goal.writes_revision else Shown(),
         will_fail_again=[why for _, why in refused_again],
         outcome=outcome,
         premises=premises_of(inputs, choices.actions),
@@ -114,6 +125,20 @@ def draft_plan(
         if timeout is None
         else require_seconds(timeout, "The timeout"),
     )
+
+
+def _steps(inputs: PlanInputs, choices: Choices, cannot_start: list[Identity]) -> list[StepSpec]:
+    steps = without_futile_waits(steps_between_hooks(inputs, choices), cannot_start)
+    if inputs.goal.opens_record:
+        steps = [
+            *inputs.prerequisites.steps,
+            opening_step(inputs, choices),
+            *leftover_steps(inputs.schedule, choices.skip_hooks),
+            *event_steps(inputs.schedule.pre, choices.skip_hooks),
+            *steps,
+            *event_steps(inputs.schedule.post, choices.skip_hooks),
+        ]
+    return [*steps, last_step(inputs)] if inputs.goal.writes_revision else steps
 
 
 def _default_timeout(inputs: PlanInputs, steps: list[StepSpec]) -> int:
@@ -143,37 +168,6 @@ def _require_controller_stopped(compared: ReleaseComparison, choices: Choices) -
         )
 
 
-def _opening(inputs: PlanInputs, choices: Choices) -> StepSpec:
-    goal, comparison = inputs.goal, inputs.compared.comparison
-    # A first install has no record to copy the metadata from.
-    newest = inputs.newest or StoredRevision(0, "", "")
-    target = inputs.target or newest
-    remarks = []
-    for resource in comparison.resources:
-        if choices.action(resource) == Action.ABANDON:
-            remarks.append(f"abandoned {resource.identity}")
-        elif paths := choices.unapplied(resource):
-            remarks.append(f"kept {', '.join(paths)} of {resource.identity}")
-    remarks += [f"skipped hook {name}" for name in choices.skip_hooks]
-    operation = "rollback" if goal.direction == Direction.BACK else "upgrade"
-    schedule = inputs.schedule
-    hooks = [each for each in (*schedule.pre, *schedule.post) if not each.spent]
-    awaited = {each.index for each in hooks if each.underway}
-    return OpenRecord(
-        revision=inputs.next_revision,
-        manifest=goal.manifest(comparison, choices),
-        status=f"pending-{operation if comparison.subject.base else 'install'}",
-        summary="; ".join([goal.description, *remarks]),
-        server_side=comparison.style.server_side,
-        hooks_done=schedule.done,
-        hooks_due=tuple(sorted({each.index for each in hooks} - awaited)),
-        labels={k: v for k, v in target.labels.items() if k not in ("createdAt", "modifiedAt")},
-        annotations=dict(target.annotations),
-        # The newest record's owner is the one that exists now.
-        owner_references=newest.owner_references or target.owner_references,
-    )
-
-
 def _summary(inputs: PlanInputs, choices: Choices, steps: list[StepSpec]) -> str:
     compared = inputs.compared
     by_action: dict[Action, list[Resource]] = {}
@@ -185,12 +179,19 @@ def _summary(inputs: PlanInputs, choices: Choices, steps: list[StepSpec]) -> str
         for action in Action
         if (found := by_action.get(action))
     ]
+    if restarted := [it for it in compared.comparison.resources if it.key in choices.restart]:
+        what = restarted[0].identity if len(restarted) == 1 else f"{len(restarted)} workloads"
+        parts.append(f"restart {what}")
     hooks = Counter(step.skipped for step in steps if isinstance(step, RunHook | SkipHook))
     parts += [
         f"{'skip' if skipped else 'run'} {count} hook{'s' * (count > 1)}"
         for skipped, count in sorted(hooks.items())
     ]
-    return f"{inputs.goal.title}: {', '.join(parts) or 'only the record changes'}."
+    summary = f"{inputs.goal.title}: {', '.join(parts) or 'only the record changes'}."
+    written = {step.identity.namespace for step in _writing(steps) if step.identity}
+    if others := sorted(written - {"", inputs.namespace}):
+        summary += f" It writes to the namespace{'s' * (len(others) > 1)} {', '.join(others)}."
+    return summary
 
 
 def _scopes(inputs: PlanInputs, choices: Choices, steps: list[StepSpec]) -> dict[str, bool]:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from access.caller import Caller
 from access.refusals import BadInput
 from access.roles import Role
-from recovery.choices.available import ReleaseComparison
+from recovery.choices.available import HELM_STOPPED, ReleaseComparison
 from recovery.goals.goal import Goal
 from recovery.goals.registry import check_fields, goal_for
 from recovery.goals.request import Location, Request
@@ -19,6 +19,8 @@ from recovery.planning.hooks import Schedule, schedule
 from recovery.planning.inputs import ClusterId, PlanInputs, StoredRevision
 from recovery.planning.offers import offer_for
 from recovery.planning.own_release import own_release_obstacles
+from recovery.planning.prerequisites import read_prerequisites
+from recovery.planning.restarting import restart_offers
 from recovery.plans.queries import find_plan
 from recovery.predict.facts import ClusterFacts
 from recovery.predict.reading import read_facts
@@ -65,7 +67,12 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
     caller, cluster, release = location.caller, location.cluster, location.release
     undone = None if request.undo is None else find_plan(caller, request.undo)
     goal = goal_for(request, replace(location, undone=undone))
-    comparer = comparer_for(caller=caller, cluster=cluster, subject=goal.subject)
+    comparer = comparer_for(
+        caller=caller,
+        cluster=cluster,
+        subject=goal.subject,
+        creates_namespace=goal.creates_namespace,
+    )
     comparison = goal.relevant(comparer.compare())
     context = RecipeContext(
         cluster.connect(),
@@ -75,23 +82,28 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
     changed = comparison.resources if goal.writes_revision else ()
     recipes = {it.key: recipe_for(context, it) for it in changed if it.verdict == Verdict.IMMUTABLE}
     hooks, due = Schedule(), goal.hooks
-    obstacles = [*_state_obstacles(location, goal), *goal.obstacles]
-    if goal.writes_revision:
+    prerequisites = read_prerequisites(context, goal)
+    obstacles = [*_state_obstacles(location, goal), *goal.obstacles, *prerequisites.obstacles]
+    helm_may_run = "" if obstacles else _why_helm_may_run(location.newest())
+    if goal.opens_record:
         hooks = schedule(context, due.operation, resuming=due.resuming, retries=due.retries)
         obstacles += _record_obstacles(context, location)
         obstacles += own_release_obstacles(cluster, location.namespace, location.name, changed)
     installed = release if release and release.health != Health.UNINSTALLED else None
     number = comparison.target.number
+    offers = {
+        it.key: offer_for(goal, context, it, recipes.get(it.key)) for it in comparison.resources
+    }
     compared = ReleaseComparison(
         comparison=comparison,
         target=number,
         direction=goal.direction,
-        offers={
-            it.key: offer_for(goal, context, it, recipes.get(it.key)) for it in comparison.resources
-        },
+        offers=offers,
         hooks=hook_offers(hooks),
         controller=observe_controller(installed) if installed else None,
-        obstacles=tuple(obstacles),
+        obstacles=(*filter(None, [helm_may_run]), *obstacles),
+        helm_may_run=helm_may_run,
+        restarts=restart_offers(goal, comparison, offers),
         goal=goal.name,
         writes_revision=goal.writes_revision,
         confirmation=goal.confirmation,
@@ -108,6 +120,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         target=_stored(target),
         schedule=hooks,
         recipes=recipes,
+        prerequisites=prerequisites,
         with_orphans=with_orphans(context, changed if predicts else ()),
         facts=read_facts(context.client, comparison, patience=settings.REFLOAT_WAIT_SECONDS)
         if predicts and not obstacles
@@ -141,13 +154,20 @@ def _state_obstacles(location: Location, goal: Goal) -> list[str]:
         return []
     if running := location.plans().filter(state__in=ACTIVE, revision=newest.number).first():
         return [f"Plan {running.pk} is running on this release. Wait for it, or cancel it."]
-    stuck_at = newest.attempt.at + timedelta(seconds=settings.REFLOAT_STUCK_AFTER)
-    if timezone.now() < stuck_at:
-        return [
-            f"Revision {newest.number} is {newest.status}, and Helm may still be running. If it "
-            f"has not finished by {stuck_at:%H:%M:%S} UTC, it counts as stuck and can be recovered."
-        ]
     return []
+
+
+def _why_helm_may_run(newest: Revision | None) -> str:
+    if newest is None or newest.status not in UNFINISHED:
+        return ""
+    stuck_at = newest.attempt.at + timedelta(seconds=settings.REFLOAT_STUCK_AFTER)
+    if stuck_at <= timezone.now():
+        return ""
+    return (
+        f"Revision {newest.number} is {newest.status}, and Helm may still be running. If it has "
+        f"not finished by {stuck_at:%H:%M:%S} UTC, it counts as stuck and can be recovered. If "
+        f"you know that Helm has stopped, confirm that ({HELM_STOPPED!r}) to go ahead now."
+    )
 
 
 def _record_obstacles(context: RecipeContext, location: Location) -> list[str]:

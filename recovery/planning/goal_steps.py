@@ -1,10 +1,15 @@
 """The steps between the hooks, and the last one, as the kind of plan needs them. Pure."""
 
+from collections.abc import Collection
+
+from access.refusals import BadInput
 from recovery.choices.choices import Choices
 from recovery.planning.chosen import end_state
 from recovery.planning.inputs import PlanInputs
+from recovery.planning.restarting import with_restarts
 from recovery.planning.sequence import adoption_steps, resource_steps
 from recovery.predict.room import pruned_first
+from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.base import StepSpec
 from recovery.steps.close_record import CloseRecord
@@ -13,8 +18,13 @@ from recovery.steps.delete_records import DeleteRecords
 from recovery.steps.patch import Patch
 from recovery.steps.prune import Prune
 from recovery.steps.recreate import Recreate
+from recovery.steps.restart_pods import RestartPods
 from recovery.steps.restore_ownership import RestoreOwnership
-from releases.helm.order import install_rank
+from recovery.steps.retire_replica_sets import RetireReplicaSets
+from recovery.steps.wait import Wait
+from recovery.steps.wait_for_containers import WaitForContainers
+from releases.helm.order import uninstall_rank
+from releases.kube.identity import Identity
 
 _WRITING = (Action.PATCH, Action.RECREATE, Action.CREATE)
 
@@ -27,7 +37,8 @@ def steps_between_hooks(inputs: PlanInputs, choices: Choices) -> list[StepSpec]:
         return _removal_steps(inputs, choices)
     recipes, first = inputs.chosen_recipes(choices), pruned_first(end_state(inputs, choices))
     steps = resource_steps(comparison, choices, recipes, inputs.with_orphans, first)
-    return _with_earlier_managers(steps, inputs, choices)
+    steps = _with_earlier_managers(steps, inputs, choices)
+    return with_restarts(steps, comparison, choices.restart)
 
 
 def last_step(inputs: PlanInputs) -> StepSpec:
@@ -35,13 +46,34 @@ def last_step(inputs: PlanInputs) -> StepSpec:
     return kind(revision=inputs.next_revision)
 
 
+def without_futile_waits(
+    steps: list[StepSpec], cannot_start: Collection[Identity]
+) -> list[StepSpec]:
+    """A person has confirmed that the new pods of these workloads cannot start. Their old
+    ReplicaSets stay, since those may be all that serves."""
+    futile = (Wait, WaitForContainers, RetireReplicaSets, RestartPods)
+    kept: list[StepSpec] = []
+    skipped = None
+    for step in steps:
+        if isinstance(step, futile) and step.identity in cannot_start:
+            skipped = step.identity
+            continue
+        is_write = isinstance(step, Patch | Recreate)
+        if skipped and is_write and step.identity and kinds.kind_of(step.identity) == kinds.SERVICE:
+            raise BadInput(
+                f"{step.identity} would switch to the new pods of {skipped}, which cannot start. "
+                "Fix what stops them, or abandon that Service."
+            )
+        kept.append(step)
+    return kept
+
+
 def _removal_steps(inputs: PlanInputs, choices: Choices) -> list[StepSpec]:
     resources = inputs.compared.comparison.resources
-    in_install_order = sorted(resources, key=lambda each: install_rank(each.identity.kind))
     return [
         # A finalizer's controller may be part of the release, and must outlive it.
         Prune.on(each, makes_room=bool(each.live["metadata"].get("finalizers")))
-        for each in reversed(in_install_order)
+        for each in sorted(resources, key=lambda each: uninstall_rank(each.identity.kind))
         if each.live and choices.action(each) == Action.PRUNE
     ]
 

@@ -1,9 +1,9 @@
 """What people would notice of a plan, and what it leaves undone. Pure."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from recovery.choices.available import ReleaseComparison
+from recovery.choices.available import HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.planning.sequence import is_confirmed_failing
 from recovery.predict.rollouts import ROLLING
@@ -32,11 +32,21 @@ class Forecast:
     choices: Choices
     # Of the resources to be recreated.
     recipes: Mapping[str, Recipe]
-    steps: Sequence[StepSpec]
 
-    def impact(self, predicted: Sequence[Note]) -> dict[str, list[str]]:
+    def impact(
+        self,
+        steps: Sequence[StepSpec],
+        predicted: Sequence[Note],
+        cannot_start: Collection[Identity],
+    ) -> dict[str, list[str]]:
         notes = [note for resource in self._resources for note in self._of_resource(resource)]
-        notes += [*predicted, *self._of_hooks(), *self._of_release()]
+        notes += [
+            (Topic.WARNINGS, f"{each.identity} is confirmed as failing, and is not waited for.")
+            for each in self._resources
+            if self.compared.writes_revision and each.key not in self.choices.restart
+            if each.identity in cannot_start or is_confirmed_failing(each, self.choices)
+        ]
+        notes += [*predicted, *self._of_hooks(steps), *self._of_release()]
         return {
             topic.value: list(dict.fromkeys(text for about, text in notes if about == topic))
             for topic in Topic
@@ -96,8 +106,10 @@ class Forecast:
             return
         if resource.verdict == Verdict.UNKNOWN:
             yield Topic.UNCHECKED, f"{name} could not be compared at all."
-        if is_confirmed_failing(resource, self.choices):
-            yield Topic.WARNINGS, f"{name} is confirmed as failing, and is not waited for."
+        if resource.key in self.choices.restart:
+            yield Topic.RESTARTS, f"The pods of {name} are restarted."
+            if outage := rollout_outage(resource):
+                yield Topic.DOWNTIME, outage
         if action not in (None, Action.ABANDON):
             yield from ((Topic.UNCHECKED, f"{name}: {what}") for what in resource.unchecked)
         if action == Action.CREATE and resource.recreate_refusal:
@@ -129,8 +141,8 @@ class Forecast:
         elif kind == kinds.SERVICE:
             yield Topic.ADDRESSES, f"{name} is deleted, and its name and address with it."
 
-    def _of_hooks(self) -> Iterator[Note]:
-        for step in self.steps:
+    def _of_hooks(self, steps: Sequence[StepSpec]) -> Iterator[Note]:
+        for step in steps:
             if isinstance(step, SkipHook):
                 yield Topic.WARNINGS, f"The {step.event} hook {step.name} is skipped."
             elif isinstance(step, RunHook) and not _only_gives_access(step):
@@ -148,11 +160,19 @@ class Forecast:
             and newest
             and newest.status.startswith(("pending", "uninstalling"))
         ):
-            yield (
-                Topic.UNCHECKED,
-                f"Whether the Helm process that left revision {newest.version} {newest.status} "
-                "has really stopped. Refloat goes only by the revision's age.",
-            )
+            process = f"the Helm process that left revision {newest.version} {newest.status}"
+            if HELM_STOPPED in self.choices.confirm:
+                yield (
+                    Topic.WARNINGS,
+                    f"The proposer confirms that {process} has stopped. Refloat cannot check "
+                    "that. If it still runs, it and this plan overwrite each other.",
+                )
+            else:
+                yield (
+                    Topic.UNCHECKED,
+                    f"Whether {process} has really stopped. Refloat goes only by the "
+                    "revision's age.",
+                )
         if newest and (number := subject.target.number) and number < newest.version:
             later = [each for each in subject.base if each.version > number]
             tried = attempt_of(later) or newest
@@ -184,11 +204,10 @@ def _of_write(resource: Resource, live: Json, after: Json) -> Iterator[Note]:
         yield Topic.WARNINGS if replicas else Topic.DOWNTIME, f"{name} is scaled to {replicas}."
     if kind == kinds.SERVICE and (changes("spec", "ports") or changes("spec", "type")):
         yield Topic.ADDRESSES, f"The type or the ports of {name} change."
-    if kind == kinds.SECRET and changes("data"):
-        yield (
-            Topic.WARNINGS,
-            f"Values in {name} change, but not what was set up with them.",
-        )
+    # A supplied value was rehearsed as if it differed, which says nothing about whether it does.
+    keys = differences(live.get("data"), after.get("data"), ("data",))
+    if kind == kinds.SECRET and any(each not in resource.blind for each in keys):
+        yield Topic.WARNINGS, f"Values in {name} change, but not what was set up with them."
 
 
 def _changes_pods(resource: Resource, after: Json) -> bool:

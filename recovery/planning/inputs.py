@@ -7,6 +7,7 @@ from recovery.choices.available import ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.goals.goal import Goal
 from recovery.planning.hooks import Schedule
+from recovery.planning.prerequisites import Prerequisites
 from recovery.predict.facts import ClusterFacts
 from recovery.recipes.recipe import Recipe
 from releases.kube.identity import Json
@@ -46,6 +47,7 @@ class PlanInputs:
     recipes: Mapping[str, Recipe] = field(default_factory=dict)
     # The Deployments whose old ReplicaSets an earlier plan left running.
     with_orphans: frozenset[str] = frozenset()
+    prerequisites: Prerequisites = field(default_factory=Prerequisites)
     facts: ClusterFacts = field(default_factory=ClusterFacts)
 
     @property

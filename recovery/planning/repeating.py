@@ -6,12 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 from access.refusals import Conflict
-from recovery.choices.available import CONTROLLER, ReleaseComparison
+from recovery.choices.available import CONTROLLER, HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.choices.edits.edit import AppliedEdit, Edit
 from recovery.choices.keys import key_of
 from recovery.goals.request import Location, Request, is_written_by
-from recovery.models import Plan
+from recovery.models import Plan, StepState
 from recovery.planning.confirming import NeedsConfirmation
 from recovery.steps.actions import Action
 from recovery.stored.script import Script, UnreadableScript
@@ -22,7 +22,8 @@ from releases.models import Health, Revision
 def stored_request(request: Request, edits: Sequence[AppliedEdit]) -> Json:
     """For the plan's `choices`, which are shown and audited. Unmasked edits are in its script."""
     fields = {"goal": request.goal, "undo": request.undo, "edits": [edit_json(it) for it in edits]}
-    return {name: value for name, value in fields.items() if value}
+    asked = fields | {"create_namespace": request.create_namespace}
+    return {name: value for name, value in asked.items() if value}
 
 
 def edit_json(edit: AppliedEdit) -> Json:
@@ -33,18 +34,20 @@ def edit_json(edit: AppliedEdit) -> Json:
 
 def request_of(plan: Plan, edits: tuple[Edit, ...] = ()) -> Request:
     goal, undo = plan.choices.get("goal", ""), plan.choices.get("undo")
-    return Request(plan.ref, goal, plan.target, plan.candidate, undo, edits)
+    creates = plan.choices.get("create_namespace", False)
+    return Request(plan.ref, goal, plan.target, plan.candidate, undo, edits, creates)
 
 
 def choices_of(plan: Plan) -> dict[str, Any]:
-    return {it: plan.choices[it] for it in ("actions", "confirm", "take_fields", "skip_hooks")}
+    names = ("actions", "confirm", "take_fields", "skip_hooks", "restart")
+    return {name: plan.choices[name] for name in names}
 
 
 def repeated_request(plan: Plan) -> Request:
     request = request_of(plan)
     if plan.revision and (request.target or request.candidate):
         # The plan's own revision holds its edits or its chart, and knows which hooks have run.
-        return replace(request, goal="", target=plan.revision, candidate="")
+        return replace(request, goal="", target=plan.revision, candidate="", create_namespace=False)
     if not plan.choices.get("edits"):
         return request
     try:
@@ -97,14 +100,23 @@ def repeated_choices(plan: Plan, compared: ReleaseComparison) -> dict[str, Any]:
         },
         "take_fields": takeable.intersection(old["take_fields"]),
         "skip_hooks": {hook.name for hook in compared.hooks}.intersection(old["skip_hooks"]),
+        "restart": _restarts_due(plan, compared),
     }
+
+
+def _restarts_due(plan: Plan, compared: ReleaseComparison) -> set[str]:
+    """The config may be written by now, and its pods have still to get it."""
+    done = plan.steps.filter(operation="restart", state=StepState.SUCCEEDED)
+    available = {each.identity.key for each in compared.restarts if not each.withheld}
+    due = available.intersection(plan.choices.get("restart", ()))
+    return due.difference(done.values_list("resource_key", flat=True))
 
 
 def require_confirmed_again(
     compared: ReleaseComparison, actions: Mapping[str, str], confirm: Collection[str]
 ) -> None:
     """Lists what is missing as values: there is no form on which it was chosen."""
-    if compared.obstacles:
+    if compared.firm_obstacles:
         return
     identities = [each.identity for each in compared.comparison.resources]
     confirmed = {key_of(name, identities) for name in confirm}
@@ -122,6 +134,11 @@ def require_confirmed_again(
     if controller and is_manual and CONTROLLER not in confirmed:
         missing[CONTROLLER] = f"{controller.label} must be paused. {controller.pause_instructions}"
         said.append(f"{missing[CONTROLLER]} Then confirm that you have ({CONTROLLER!r}).")
+    if compared.helm_may_run and HELM_STOPPED not in confirmed:
+        missing[HELM_STOPPED] = (
+            "The Helm process that left the newest revision pending has stopped."
+        )
+        said.append(compared.helm_may_run)
     if missing:
         raise NeedsConfirmation(" ".join(said), missing)
 

@@ -5,7 +5,7 @@ import json
 from notifications.models import Event
 from notifications.queue import enqueue
 from recovery.models import Plan, State
-from recovery.plans.outcomes import dangers, differences, outcome_lines
+from recovery.plans.outcomes import dangers, differences, is_recovered, outcome_lines
 
 IMPACT_LABELS = {
     "data": "Data",
@@ -44,7 +44,7 @@ def announce(plan: Plan) -> None:
         cluster=plan.cluster,
         namespace=plan.namespace,
         release=plan.ref,
-        title=f"{event.label}: plan {plan.pk} for {plan.ref}",
+        title=f"{_label(plan, event)}: plan {plan.pk} for {plan.ref}",
         text="\n".join(" ".join(fact.split()) for fact in plan_facts(plan)),
         path=plan.get_absolute_url(),
         dedupe_key=f"{plan.pk}-{approvals}" if plan.is_open and approvals else str(plan.pk),
@@ -56,24 +56,34 @@ def announce(plan: Plan) -> None:
             "revision": plan.revision,
             "predicted": plan.outcome.get("condition"),
             "observed": plan.outcome.get("observed"),
+            "recovered": is_recovered(plan),
+            "deviations": plan.outcome.get("deviations", []),
         },
         details=plan_details(plan),
         incidents_only=in_batch,
     )
 
 
+def _label(plan: Plan, event: Event) -> str:
+    is_unchecked = event == Event.RECOVERED and is_recovered(plan) is False
+    return "Finished, but not checked" if is_unchecked else event.label
+
+
 def plan_facts(plan: Plan) -> list[str]:
     """What an approver must know, or how it ended: plain lines, the most important first."""
     lines = [plan.summary]
+    lines += [f"Not as planned: {each}" for each in plan.outcome.get("deviations", ())]
     if plan.error:
-        lines.append(f"{plan.state.capitalize()}: {plan.error}")
+        lines.append(
+            plan.error if plan.is_completed else f"{plan.state.capitalize()}: {plan.error}"
+        )
     lines += outcome_lines(plan)
     lines.append(f"Proposed by {plan.proposer_name}: {plan.reason}")
     if plan.is_open:
         told = dangers(plan)
         for topic, label in IMPACT_LABELS.items():
             lines += [f"{label}: {it}" for it in plan.impact.get(topic, ()) if it not in told]
-    if plan.is_open or plan.state == State.SUCCEEDED:
+    if plan.is_open or plan.is_completed:
         lines += [f"Will fail again: {why}" for why in plan.will_fail_again]
         lines += [f"Still differs: {what}" for what in differences(plan)]
     return lines

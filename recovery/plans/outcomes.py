@@ -3,6 +3,7 @@
 from recovery.goals.registry import kind_of_plan
 from recovery.models import Plan, State
 from recovery.predict.result import Severity
+from releases.kube.identity import Json
 from releases.live.condition import Condition
 
 _PREDICTED: dict[str, str] = {
@@ -25,7 +26,9 @@ def outcome_lines(plan: Plan) -> list[str]:
         ]
     observed = outcome.get("observed")
     reason = outcome["observed_reason"] if observed in (Condition.DOWN, Condition.DEGRADED) else ""
-    if plan.state == State.SUCCEEDED:
+    if plan.is_completed and plan.error:
+        return []
+    if plan.is_completed:
         return [kind_of_plan(plan).result or f"{result_line(plan)} {reason}".strip()]
     return [f"The release's condition then was: {observed}. {reason}".strip()] if observed else []
 
@@ -40,7 +43,7 @@ def prediction_line(plan: Plan) -> str:
 
 
 def result_line(plan: Plan) -> str:
-    """Of a plan that succeeded. "Recovered" is only for a release that serves."""
+    """Of a plan that ran to its end. "Recovered" is only for a release that serves."""
     if result := kind_of_plan(plan).result:
         return result
     deployed, observed = f"revision {plan.revision} is deployed", plan.outcome.get("observed")
@@ -48,13 +51,34 @@ def result_line(plan: Plan) -> str:
         differs = ", but some of it differs from the target" * bool(differences(plan))
         return f"Recovered: {deployed}. The release serves{differs}."
     if observed in (Condition.DOWN, Condition.DEGRADED):
-        return f"Not recovered: {deployed}, but the release is {observed}."
+        return _not_recovered(plan, observed)
     return f"Finished: {deployed}. Refloat could not check whether the release serves."
+
+
+def why_not_recovered(plan: Plan, outcome: Json) -> str:
+    """The error of a plan whose steps all ran; empty unless the release is down or degraded."""
+    if kind_of_plan(plan).result or outcome["observed"] not in (Condition.DOWN, Condition.DEGRADED):
+        return ""
+    return f"{_not_recovered(plan, outcome['observed'])} {outcome['observed_reason']}".strip()
+
+
+def is_recovered(plan: Plan) -> bool | None:
+    """Whether the release was seen to serve after it. None where that is not the question."""
+    if plan.is_open or kind_of_plan(plan).result:
+        return None
+    if plan.state == State.SUCCEEDED and "observed" not in plan.outcome:
+        # From a version that did not look.
+        return None
+    return plan.state == State.SUCCEEDED and plan.outcome["observed"] == Condition.SERVING
+
+
+def _not_recovered(plan: Plan, observed: str) -> str:
+    return f"Not recovered: revision {plan.revision} is deployed, but the release is {observed}."
 
 
 def differences(plan: Plan) -> list[str]:
     """What the plan said would still differ, and what else was seen to differ after it."""
-    if plan.state != State.SUCCEEDED:
+    if not plan.is_completed:
         return list(plan.still_differs)
     # Each line begins with its resource's kind and name.
     told = {tuple(line.split()[:2]) for line in plan.still_differs}

@@ -25,7 +25,6 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe:
             "It is replaced, keeping the keys that only the live object has. Running pods see "
             "the new data only after a restart.",
             steps=(step,),
-            still_differs=(f"Running pods keep the old data of {name} until they restart.",),
         )
     return Recipe(
         "It is replaced, keeping the fields that only the live object has. "

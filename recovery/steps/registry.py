@@ -9,6 +9,7 @@ from recovery.steps.await_hook import AwaitHook
 from recovery.steps.clean_up_hook import CleanUpHook
 from recovery.steps.close_record import CloseRecord
 from recovery.steps.create import Create
+from recovery.steps.create_prerequisite import CreatePrerequisite
 from recovery.steps.delete_leftover import DeleteLeftover
 from recovery.steps.delete_records import DeleteRecords
 from recovery.steps.grow_claims import GrowClaims
@@ -18,6 +19,7 @@ from recovery.steps.open_record import OpenRecord
 from recovery.steps.patch import Patch
 from recovery.steps.prune import Prune
 from recovery.steps.recreate import Recreate
+from recovery.steps.restart import Restart
 from recovery.steps.restart_pods import RestartPods
 from recovery.steps.restore_ownership import RestoreOwnership
 from recovery.steps.retire_replica_sets import RetireReplicaSets
@@ -32,6 +34,7 @@ AnyStep = Annotated[
     | CleanUpHook
     | CloseRecord
     | Create
+    | CreatePrerequisite
     | DeleteLeftover
     | DeleteRecords
     | GrowClaims
@@ -41,6 +44,7 @@ AnyStep = Annotated[
     | Patch
     | Prune
     | Recreate
+    | Restart
     | RestartPods
     | RestoreOwnership
     | RetireReplicaSets

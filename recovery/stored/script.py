@@ -13,6 +13,7 @@ from recovery.steps.await_hook import AwaitHook
 from recovery.steps.base import StepSpec
 from recovery.steps.registry import STEP
 from recovery.steps.run_hook import RunHook
+from recovery.steps.shown import Shown
 from recovery.stored.older_formats import from_format1, from_format2
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
@@ -41,6 +42,8 @@ class Script:
     format: int = FORMAT
     # As the proposer gave them. Their values may be secret, so the plan's row has only masked ones.
     edits: tuple[Edit, ...] = ()
+    # Empty before format 3.
+    shown: Shown = field(default_factory=Shown, repr=False)
 
     def hook_positions(self) -> dict[int, int]:
         """For each step that runs a hook, the hook's position in the record."""
@@ -58,6 +61,7 @@ class Script:
             "base": [_without_templates(record) for record in subject.base],
             "last_good": subject.last_good and _without_templates(subject.last_good),
             **_target_as_json(subject.target),
+            "shown": self.shown.model_dump(),
             "edits": [asdict(each) for each in self.edits],
         }
         return seal(zlib.compress(json.dumps(content).encode(), 1))
@@ -91,7 +95,8 @@ class Script:
         )
         edits = tuple(Edit(**each) for each in content.get("edits", ()))
         typed = tuple(map(STEP.validate_python, steps))
-        return cls(content["digest"], typed, subject, format, edits)
+        shown = Shown.model_validate(content.get("shown", {}))
+        return cls(content["digest"], typed, subject, format, edits, shown)
 
 
 def _target_as_json(target: Target) -> Json:

@@ -36,12 +36,15 @@ def job_lines(job: Job, answer: Json) -> Lines:
 
 
 def result_lines(answer: Json) -> Lines:
+    for deviation in (answer.get("outcome") or {}).get("deviations", ()):
+        yield from bullet(f"Not as planned: {deviation}", "yellow")
     for problem in filter(None, (answer["error"], *answer.get("stale_changes", ()))):
         yield from bullet(problem, "red")
     if answer["state"] == "succeeded" and answer.get("revision"):
         yield from bullet(f"It wrote revision {answer['revision']}.")
     if observed := (answer.get("outcome") or {}).get("observed"):
-        yield from bullet(f"The release is now {observed}.")
+        unknown = "Refloat could not check whether the release serves."
+        yield from bullet(unknown if observed == "unknown" else f"The release is now {observed}.")
 
 
 def _plan_lines(plan: Json, ref: str) -> Lines:
@@ -52,6 +55,12 @@ def _plan_lines(plan: Json, ref: str) -> Lines:
     )
     yield from bullets("Edits", edits)
     yield from section("Changes", _changes(plan["resources"], ref))
+    secrets = (
+        f"{it['resource']}: "
+        + (f"{', '.join(it['changed'])} change." if it["changed"] else "none changes.")
+        for it in plan.get("secret_changes", ())
+    )
+    yield from bullets("Secret values", secrets)
     yield from section("Expected outcome", _outcome(plan["outcome"]))
     found = {finding["evidence"] for finding in plan["outcome"].get("findings", ())}
     impact = (

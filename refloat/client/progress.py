@@ -22,7 +22,7 @@ _NOT_STARTED = ("pending", "proposed", "queued")
 
 
 def watch_job(server: Server, job: Job, output: str, timeout: int | None = None) -> None:
-    """Exits with 1 unless it succeeds. With `-o json` or yaml, progress goes to stderr."""
+    """Exits with 1 unless it is seen to succeed. With `-o`, progress goes to stderr."""
     printed: set[str] = set()
     with _status_line() as show_status:
         for answer in _poll(server, job, timeout):
@@ -37,7 +37,7 @@ def watch_job(server: Server, job: Job, output: str, timeout: int | None = None)
     if job.kind == "batch" and output != "text":
         answer = _patiently(server, job)
     report(output, answer, [f"{job} {state(answer['state'])}", *result_lines(answer)])
-    if answer["state"] != "succeeded":
+    if answer["state"] != "succeeded" or answer.get("recovered") is False:
         raise click.exceptions.Exit(1)
 
 

@@ -20,6 +20,7 @@ _AIMS = ("target", "finish", "back", "file", "undo", "uninstall")
 _ONLY_FOR_A_PLAN = (
     *("file", "adopt", "undo", "uninstall"),
     *("action", "confirm", "take_fields", "skip_hook"),
+    *("restart", "no_restart", "create_namespace"),
 )
 _ONLY_FOR_A_BATCH = ("canary", "at_once")
 _TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
@@ -39,6 +40,7 @@ _TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
     help="Deploy the output of `helm upgrade --dry-run=server -o json`; - reads a pipe.",
 )
 @click.option("--adopt", is_flag=True, help="With -f: only adopt unowned resources.")
+@click.option("--create-namespace", is_flag=True, help="With -f: create it if it is missing.")
 @click.option("--undo", type=JobName(), help="Put back what this plan changed.")
 @click.option("--uninstall", is_flag=True, help="Needs --confirm uninstall.")
 @click.option("--set", "typed", **_EDIT, help="Edit the target. null removes the field.")
@@ -51,6 +53,12 @@ _TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
     "--confirm", multiple=True, metavar="WHAT", help="Accept a risk that a refusal named."
 )
 @click.option("--take-fields", **_RESOURCES, help="Take its fields from another manager.")
+@click.option(
+    "--restart", **_RESOURCES, help="Restart its pods. By default, the readers of edited config."
+)
+@click.option(
+    "--no-restart", is_flag=True, help="Restart no pods, even after an edit of their config."
+)
 @click.option("--skip-hook", multiple=True, metavar="NAME")
 @click.option("--timeout", type=Seconds(), help="How long each wait may take, such as 10m.")
 @click.option("--batch", is_flag=True, help="Make a batch even of one release.")
@@ -79,6 +87,8 @@ def propose(
         ref = refs[0] if refs else server.get(given["undo"].path)["release"]
         body |= {"release": ref, "actions": actions, "skip_hooks": given["skip_hook"]}
         body |= {"confirm": given["confirm"], "take_fields": given["take_fields"]}
+        body["restart"] = given["restart"] or ([] if given["no_restart"] else None)
+        body["create_namespace"] = given["create_namespace"] or None
         answer = server.post("plans/", _set(body | _aim(server, ref, given)))
         job = Job("plan", answer["id"])
     report(output, answer, [str(job)] if output == "name" else job_lines(job, answer))
@@ -99,6 +109,10 @@ def _check(releases: tuple[str, ...], given: Json, *, is_batch: bool) -> None:
         raise click.UsageError("Name at least one release.")
     if given["adopt"] and not given["file"]:
         raise click.UsageError("--adopt needs -f.")
+    if given["create_namespace"] and (given["adopt"] or not given["file"]):
+        raise click.UsageError("--create-namespace needs -f, without --adopt.")
+    if given["restart"] and given["no_restart"]:
+        raise click.UsageError("Give only one of --restart, --no-restart.")
     if given["undo"] and given["undo"].kind != "plan":
         raise click.UsageError("--undo takes one plan. Undo a batch plan by plan.")
     if wrong := used(_ONLY_FOR_A_PLAN if is_batch else _ONLY_FOR_A_BATCH):

@@ -80,9 +80,10 @@ class Comparer:
         if server_side is None:
             # For a first install, the stricter method: the default since Helm 4.
             newest = subject.base[-1] if subject.base else subject.target.record
-            if subject.target.is_candidate:
-                # A dry-run's record says how the Helm that made it would apply.
-                newest = subject.target.record or newest
+            given = subject.target.record if subject.target.is_candidate else None
+            # A dry-run says how its Helm would apply. That of an install has not seen the release.
+            if given and given.status != "pending-install":
+                newest = given
             server_side = newest is None or newest.apply_method == "ssa"
         # In an order that no target changes, so that every comparison finds the same name.
         entries = sorted(self._inventory.entries.values(), key=lambda entry: entry.identity)

@@ -57,7 +57,7 @@ class Inventory:
         self.entries: dict[Identity, Entry] = {}
         self.hooks: list[Entry] = []
         # Helm installs a chart's crds/ folder ahead of the release, once, and never owns it.
-        self.preinstalled: set[Identity] = set()
+        self.preinstalled = {self._entry(it.body).identity for it in subject.target.definitions}
         for document in subject.target.documents:
             self._add_target(document)
         for record in subject.base:
@@ -114,7 +114,7 @@ class Inventory:
         return Entry(identity, api, failure, definition)
 
     def _defined(self, api_version: str, kind: str) -> tuple[ApiResource | None, Identity | None]:
-        for document in self._subject.target.documents:
+        for document in (*self._subject.target.documents, *self._subject.target.definitions):
             spec = document.body.get("spec")
             if document.body["kind"] != "CustomResourceDefinition" or not isinstance(spec, dict):
                 continue

@@ -31,6 +31,8 @@ class Target:
     revision: Record | None = field(default=None, repr=False)
     # The fields that a user edited, by the position of their document; hooks count on after those.
     edited: Mapping[int, tuple[Path, ...]] = field(default_factory=dict)
+    # The chart's crds/ folder, on a first install. Helm creates these first, and never owns them.
+    definitions: tuple[Document, ...] = field(default=(), repr=False)
 
     @classmethod
     def of_revision(cls, record: Record) -> "Target":

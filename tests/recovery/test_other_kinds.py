@@ -52,7 +52,12 @@ def test_a_secret_keeps_its_hand_added_key_and_its_backup_is_sealed_and_audited(
     app.deploy()
 
     data = {k: base64.b64decode(v) for k, v in app.get("secret", "login")["data"].items()}
-    assert data == {"password": b"second-password", "by-hand": b"only-in-the-cluster"}
+    # As in a patch, a key that the chart drops from `stringData` stays.
+    assert data == {
+        "password": b"second-password",
+        "by-hand": b"only-in-the-cluster",
+        "dropped": b"x",
+    }
     backup = Backup.objects.get()
     assert base64.b64encode(b"only-in-the-cluster") not in bytes(backup.payload)
     with pytest.raises(Forbidden):

@@ -77,6 +77,15 @@ class Hook(Output):
     description = serializers.CharField()
 
 
+class Restart(Output):
+    key = serializers.CharField(source="identity.key", help_text="May go in a plan's `restart`.")
+    kind = serializers.CharField(source="identity.kind")
+    name = serializers.CharField(source="identity.name")
+    reads = strings(help_text="The ConfigMaps and Secrets of its pods that the target changes.")
+    recommended = serializers.BooleanField(help_text="Whether a plan restarts it by default.")
+    withheld = serializers.CharField(help_text="Why it cannot be restarted, if so.")
+
+
 class Controller(Output):
     name = serializers.CharField()
     # A serializer has a `label` of its own.
@@ -103,6 +112,7 @@ class Diff(Output):
     obstacles = strings(help_text="Why no plan can be proposed now.")
     resources = Resource(many=True)
     hooks = Hook(many=True)
+    restarts = Restart(many=True)
     controller = Controller(allow_null=True)
     goal = serializers.CharField(help_text="finish, back, adopt, deploy, undo or uninstall.")
     confirmation = serializers.CharField(help_text="If set, a plan needs `goal` in its `confirm`.")
@@ -136,6 +146,7 @@ def _diff(caller: Caller, ref: str, compared: ReleaseComparison, with_yaml: bool
             _resource(r, compared.offers, with_yaml) for r in compared.comparison.resources
         ],
         "hooks": compared.hooks,
+        "restarts": compared.restarts,
         "controller": compared.controller,
     }
 

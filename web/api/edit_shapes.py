@@ -51,6 +51,9 @@ class Purpose(Input):
         required=False, min_value=1, max_value=2**62, help_text="The plan to undo."
     )
     edits = edits_field()
+    create_namespace = serializers.BooleanField(
+        default=False, help_text="For a deploy, as Helm's `--create-namespace`."
+    )
 
 
 class AppliedEdit(Output):

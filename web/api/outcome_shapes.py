@@ -16,6 +16,7 @@ NO_OUTCOME = {
     "observed": None,
     "observed_reason": "",
     "differences": (),
+    "deviations": (),
 }
 
 
@@ -37,3 +38,4 @@ class Outcome(Output):
     observed = Choice(Condition, allow_null=True, help_text="The condition after the run.")
     observed_reason = serializers.CharField()
     differences = strings(help_text="What was seen to differ from the target after the run.")
+    deviations = strings(help_text="Where the run did not end as the plan showed.")

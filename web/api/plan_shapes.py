@@ -8,7 +8,9 @@ from rest_framework import serializers
 from recovery import models
 from recovery.deciding import powers_over
 from recovery.planning.timeouts import MAX_SECONDS
+from recovery.plans.outcomes import is_recovered
 from recovery.plans.queries import open_plans_of
+from recovery.secret_changes import secret_changes
 from recovery.steps.actions import Action, Direction
 from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose
 from web.api.outcome_shapes import NO_OUTCOME, Outcome
@@ -45,6 +47,13 @@ class Proposal(Purpose, Reason):
     confirm = strings(default=list, max_length=MOST_CHOICES)
     take_fields = strings(default=list, max_length=MOST_CHOICES)
     skip_hooks = strings(default=list, max_length=MOST_CHOICES)
+    restart = strings(
+        required=False,
+        allow_null=True,
+        max_length=MOST_CHOICES,
+        help_text="Workloads whose pods are restarted. By default those that read a ConfigMap or "
+        "Secret that an edit changes.",
+    )
     timeout = _seconds(required=False, allow_null=True, help_text="Seconds, for each wait.")
 
 
@@ -110,6 +119,13 @@ class Backup(Output):
     expired = serializers.BooleanField()
 
 
+class SecretChange(Output):
+    resource = serializers.CharField(source="identity", help_text="Its kind and name.")
+    namespace = serializers.CharField(source="identity.namespace")
+    changed = strings(help_text="Paths whose values differ from the live ones.")
+    same = strings()
+
+
 class Powers(Output):
     approve = serializers.BooleanField()
     break_glass = serializers.BooleanField()
@@ -141,6 +157,10 @@ class Plan(Output):
     will_fail_again = strings(help_text="Why the same chart will be refused again, if it will.")
     still_differs = strings()
     outcome = serializers.SerializerMethodField()
+    recovered = serializers.SerializerMethodField(
+        help_text="Whether the release was seen to serve after it. Null while it is open, and for "
+        "an adoption or an uninstall."
+    )
     steps = Step(many=True)
     approvals = Approval(many=True)
     approvals_needed = serializers.IntegerField()
@@ -162,6 +182,9 @@ class Plan(Output):
     @extend_schema_field(Outcome)
     def get_outcome(self, plan: models.Plan) -> dict[str, Any]:
         return Outcome(NO_OUTCOME | plan.outcome).data
+
+    def get_recovered(self, plan: models.Plan) -> bool | None:
+        return is_recovered(plan)
 
     def get_candidate(self, plan: models.Plan) -> str | None:
         return plan.candidate or None
@@ -186,6 +209,14 @@ class PlanDetail(Plan):
     may = serializers.SerializerMethodField(help_text="What the caller can do with it now.")
 
     open_plans = serializers.SerializerMethodField(help_text="The release's other open plans.")
+    secret_changes = serializers.SerializerMethodField(
+        help_text="Which supplied secret values really change. Only for an approver (audited)."
+    )
+
+    @extend_schema_field(SecretChange(many=True))
+    def get_secret_changes(self, plan: models.Plan) -> Any:
+        changes = secret_changes(caller=self.context["caller"], plan=plan)
+        return SecretChange(changes, many=True).data
 
     @extend_schema_field(OpenPlan(many=True))
     def get_open_plans(self, plan: models.Plan) -> Any:

@@ -97,6 +97,7 @@ def form_for(compared: ReleaseComparison, posted: QueryDict, *, page_url: str) -
                 is_open=important or _needs_attention(resource, offer, posted),
             )
         )
+    recommended = [each.identity.key for each in compared.restarts if each.recommended]
     return {
         "compared": compared,
         "controller": compared.controller,
@@ -108,6 +109,8 @@ def form_for(compared: ReleaseComparison, posted: QueryDict, *, page_url: str) -
         "confirmed": posted.getlist("confirm"),
         "taken": posted.getlist("take_fields"),
         "skipped": posted.getlist("skip_hooks"),
+        "restarted": _restart_in(posted) if "has_restarts" in posted else recommended,
+        "reads_changed_config": any(each.reads for each in compared.restarts),
     }
 
 
@@ -145,7 +148,13 @@ def chosen_in(posted: QueryDict) -> dict[str, Any]:
             it for it in dict.fromkeys(posted.getlist("take_fields")) if actions.get(it) in _TAKING
         ],
         "skip_hooks": posted.getlist("skip_hooks"),
+        "restart": _restart_in(posted),
     }
+
+
+def _restart_in(posted: QueryDict) -> list[str] | None:
+    """An unticked box is not sent, so the form says whether it had any."""
+    return posted.getlist("restart") if "has_restarts" in posted else None
 
 
 def _state(resource: Resource, offer: Offer) -> str:

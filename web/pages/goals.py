@@ -16,7 +16,11 @@ from web.pages.proposals import proposal_page
 def deploy(request: HttpRequest, pk: str) -> HttpResponse:
     upload = find_candidate(caller_of(request), pk)
     context = {"upload": upload, "name": upload.name, "propose_label": "Propose the deploy"}
-    return proposal_page(request, "deploy", context, ref=upload.ref, goal="deploy", candidate=pk)
+    creates = "create_namespace" in request.GET or "create_namespace" in request.POST
+    is_new = not upload.cluster.releases.filter(namespace=upload.namespace, name=upload.name)
+    context |= {"is_new": is_new, "hidden": [("create_namespace", "1")] * creates}
+    fields = {"ref": upload.ref, "goal": "deploy", "candidate": pk, "create_namespace": creates}
+    return proposal_page(request, "deploy", context | {"creates_namespace": creates}, **fields)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -24,6 +24,7 @@ from recovery.plans.queries import awaiting_approval, find_plan, visible_plans
 from recovery.policy import current_freeze
 from recovery.proposing import replan
 from recovery.running_plans import extend_wait, force_stop_plan
+from recovery.secret_changes import secret_changes
 from releases.helm.manifest import dump_yaml
 from releases.kube.client import KubeError
 from releases.mirror.queries import visible_releases
@@ -93,6 +94,7 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
     # What was proposed never changes, so a poll leaves it out.
     if not fragment_of(request):
         context |= plan_contents(plan)
+        context["secret_changes"] = secret_changes(caller=caller, plan=plan)
     return respond(request, "plan", context, fragments=("plan",), refusal=refusal)
 
 

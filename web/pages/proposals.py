@@ -69,4 +69,5 @@ def preview(request: HttpRequest, *, page_url: str = "", **fields: Any) -> Conte
         refusal = as_refusal(error)
         # Only a cluster that did not answer is worth trying again.
         return context | {"problem" if refusal.status >= 500 else "unavailable": refusal}
-    return context | form_for(compared, posted, page_url=page_url or f"{request.path}?")
+    query = "create_namespace=1&" if fields.get("create_namespace") else ""
+    return context | form_for(compared, posted, page_url=page_url or f"{request.path}?{query}")

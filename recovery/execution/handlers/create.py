@@ -1,13 +1,11 @@
 from recovery.execution.applying import compare_again, require_live, settle_ownership
-from recovery.execution.creating import create_once, put_back
+from recovery.execution.creating import create_once, put_back, wait_until_served
 from recovery.execution.errors import Interrupted, StepFailed
 from recovery.execution.run import Run
-from recovery.steps import kinds
 from recovery.steps.approved import created_by
 from recovery.steps.create import Create
 from recovery.steps.prune import Prune
 from releases.compare.result import Verdict
-from releases.kube.readiness import assess
 
 
 def carry_out(run: Run, step: Create) -> str:
@@ -19,9 +17,7 @@ def carry_out(run: Run, step: Create) -> str:
     if "refusal" in run.notes:
         raise StepFailed(" ".join([run.notes["refusal"], *_put_back_displaced(run, step)]))
     settle_ownership(run, step)
-    if kinds.kind_of(step.identity) == kinds.DEFINITION:
-        run.wait(lambda: assess(run.read(step.path) or step.desired).reason)
-        run.forget_discovery()
+    wait_until_served(run, step, step.desired)
     return "Created."
 
 

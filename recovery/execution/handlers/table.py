@@ -11,6 +11,7 @@ from recovery.execution.handlers import (
     clean_up_hook,
     close_record,
     create,
+    create_prerequisite,
     delete_leftover,
     delete_records,
     grow_claims,
@@ -20,6 +21,7 @@ from recovery.execution.handlers import (
     patch,
     prune,
     recreate,
+    restart,
     restart_pods,
     restore_ownership,
     retire_replica_sets,
@@ -36,6 +38,7 @@ from recovery.steps.base import ConditionalStep, StepSpec
 from recovery.steps.clean_up_hook import CleanUpHook
 from recovery.steps.close_record import CloseRecord
 from recovery.steps.create import Create
+from recovery.steps.create_prerequisite import CreatePrerequisite
 from recovery.steps.delete_leftover import DeleteLeftover
 from recovery.steps.delete_records import DeleteRecords
 from recovery.steps.grow_claims import GrowClaims
@@ -45,6 +48,7 @@ from recovery.steps.open_record import OpenRecord
 from recovery.steps.patch import Patch
 from recovery.steps.prune import Prune
 from recovery.steps.recreate import Recreate
+from recovery.steps.restart import Restart
 from recovery.steps.restart_pods import RestartPods
 from recovery.steps.restore_ownership import RestoreOwnership
 from recovery.steps.retire_replica_sets import RetireReplicaSets
@@ -92,6 +96,7 @@ HANDLERS: dict[type[StepSpec], Handler[Any]] = {
         check_unchanged=create.check_unchanged,
         check_still_live=create.check_still_live,
     ),
+    CreatePrerequisite: Handler(create_prerequisite.carry_out),
     DeleteLeftover: Handler(delete_leftover.carry_out),
     DeleteRecords: Handler(delete_records.carry_out),
     GrowClaims: Handler(grow_claims.carry_out),
@@ -101,6 +106,7 @@ HANDLERS: dict[type[StepSpec], Handler[Any]] = {
     Patch: Handler(patch.carry_out, check_still_live=patch.check_still_live),
     Prune: Handler(prune.carry_out, check_still_live=prune.check_still_live),
     Recreate: Handler(recreate.carry_out, check_still_live=recreate.check_still_live),
+    Restart: Handler(restart.carry_out),
     RestartPods: Handler(restart_pods.carry_out),
     RestoreOwnership: Handler(restore_ownership.carry_out),
     RetireReplicaSets: Handler(retire_replica_sets.carry_out),
