@@ -1,5 +1,9 @@
 from pathlib import Path
 
+import pytest
+
+pytest.register_assert_rewrite("tests.support._as_shown", "tests.recovery.desk")
+
 # Each file in support/ brings its own fixtures.
 pytest_plugins = [
     f"tests.support.{path.stem}"

@@ -66,16 +66,21 @@ def mirrored(cluster):
 
 
 @pytest.fixture
-def run_plan(settings):
-    """Does a worker's part for an approved plan."""
+def run_plan(settings, request):
+    """Does a worker's part for an approved plan, and checks that it did what it showed."""
     from recovery.execution.executor import execute
+    from tests.support._as_shown import check_as_shown, pods_of
 
     # Long enough that the heartbeat's thread never meets the test's open transaction.
     settings.REFLOAT_LEASE_SECONDS = 3600
+    is_disturbed = not {"after_write", "while_waiting"}.isdisjoint(request.fixturenames)
 
     def run(plan):
+        pods = {} if is_disturbed else pods_of(plan)
         execute(plan.pk)
         plan.refresh_from_db()
+        if plan.is_completed and not is_disturbed:
+            check_as_shown(plan, pods)
         return plan
 
     return run

@@ -10,6 +10,7 @@ from recovery.plans.queries import find_plan
 from releases.candidates import find_candidate
 from releases.mirror.queries import find_release
 from web.pages.proposals import proposal_page
+from web.pages.responses import Context
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -19,7 +20,12 @@ def deploy(request: HttpRequest, pk: str) -> HttpResponse:
     creates = "create_namespace" in request.GET or "create_namespace" in request.POST
     is_new = not upload.cluster.releases.filter(namespace=upload.namespace, name=upload.name)
     context |= {"is_new": is_new, "hidden": [("create_namespace", "1")] * creates}
-    fields = {"ref": upload.ref, "goal": "deploy", "candidate": pk, "create_namespace": creates}
+    fields: Context = {
+        "ref": upload.ref,
+        "goal": "deploy",
+        "candidate": pk,
+        "create_namespace": creates,
+    }
     return proposal_page(request, "deploy", context | {"creates_namespace": creates}, **fields)
 
 
