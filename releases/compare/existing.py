@@ -218,7 +218,7 @@ class Existing:
         outcome = restored(outcome, attempt.wanted, kept)
         replacement = forced = None
         if not self._context.is_candidate:
-            replacing = Replacing(self._rehearsal, drift, attempt.wanted, refusal)
+            replacing = Replacing(self._rehearsal, drift, attempt.wanted, refusal, outcome)
             replacement = replacing.replacement(conflicting)
             forced = replacing.replacement(forced=True) if conflicting else None
             outcome = replacing.for_diff(forced or replacement, kept)

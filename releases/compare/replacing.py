@@ -4,6 +4,7 @@ It is made from the merge that a patch is made from, so it keeps all that a patc
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from releases.compare.context import Rehearsal, Unchecked
@@ -31,10 +32,13 @@ _NAME = ("metadata", "name")
 
 
 class Replacing:
-    def __init__(self, rehearsal: Rehearsal, drift: Drift, wanted: Json, update: Reply) -> None:
-        """`wanted`: the merged object, whose `update` was refused."""
+    def __init__(
+        self, rehearsal: Rehearsal, drift: Drift, wanted: Json, update: Reply, patched: Json
+    ) -> None:
+        """`wanted`: the merged object, whose `update` was refused. `patched`: the same, with the
+        defaults that the server gave to the fields that can change."""
         self._rehearsal, self._drift, self._update = rehearsal, drift, update
-        self._wanted = wanted
+        self._wanted, self._patched = wanted, patched
 
     def replacement(self, left: Collection[Path] = (), *, forced: bool = False) -> Replacement:
         """`left`: the fields that stay with their other managers."""
@@ -93,12 +97,13 @@ class Replacing:
         name = body["metadata"]["name"]
         sent = without_ports(body, node_ports(self._drift.live).values())
         sent = with_value(sent, _NAME, f"{name[:44].rstrip('.-')}-dry-run")
-        try:
+        reply = None
+        with suppress(Unchecked):
             reply = self._rehearsal.attempt(self._rehearsal.writes.create(sent))
-        except Unchecked:
-            return body
-        if not reply.ok:
-            return body
+        if reply is None or not reply.ok:
+            # As under a full quota, or a policy on names.
+            nearest: Json = restored(self._patched, body, differences(self._wanted, body))
+            return nearest
         answer = with_value(essence(reply.body), _NAME, name)
         made_up = assigned_paths(answer, body)
         if is_service(body):

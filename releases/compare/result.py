@@ -106,7 +106,7 @@ class Replacement:
 
     # The live object with the target's changes, less what the cluster assigns.
     body: Json = field(repr=False)
-    # The dry-run's answer; `body` where the server gives none.
+    # The dry-run's answer, with the server's defaults.
     result: Json = field(repr=False)
     # It has the live replica count, whatever that is by the time of the write.
     keeps_count: bool = False

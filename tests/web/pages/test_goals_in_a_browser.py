@@ -1,3 +1,4 @@
+from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, deployment
 from tests.support.browser import DESKTOP, PHONE
 
@@ -45,3 +46,25 @@ def test_a_value_is_fixed_and_a_release_is_uninstalled(browser, account, page_of
     browser.fill("to confirm", "app")
     browser.follow("Propose the uninstall")
     browser.see("Uninstall the release")
+
+
+def test_pods_are_restarted_and_a_killed_helm_is_confirmed(browser, account, page_of, app3):
+    web = deployment("web", container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    install(app3, web, config_map("settings", mode="fast"))
+    record = app3.records()[-1]
+    app3.rewrite_record(record | {"info": record["info"] | {"status": "pending-upgrade"}})
+    browser.sign_in(account("operator"), then=f"{page_of(app3)}edit/?resource=ConfigMap/settings")
+
+    browser.fill("Field", "data.mode")
+    browser.fill("New value", "slow")
+    browser.follow("Add this edit", "button:not([aria-hidden])")
+
+    assert browser.find("#restarts input[name=restart]").is_selected()
+    browser.see("Its pods read ConfigMap settings")
+    assert (browser.violations(), fits_a_phone(browser)) == ([], True)
+    browser.click("Helm has stopped.")
+    browser.fill("Your reason", "The pipeline was killed.")
+    browser.screenshot("/tmp/plans_edit.png")
+    browser.follow("Propose with these edits")
+    browser.see("The pods of Deployment web are restarted.")
+    browser.see("The proposer confirms that the Helm process")
