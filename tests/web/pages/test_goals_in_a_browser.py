@@ -64,7 +64,6 @@ def test_pods_are_restarted_and_a_killed_helm_is_confirmed(browser, account, pag
     assert (browser.violations(), fits_a_phone(browser)) == ([], True)
     browser.click("Helm has stopped.")
     browser.fill("Your reason", "The pipeline was killed.")
-    browser.screenshot("/tmp/plans_edit.png")
     browser.follow("Propose with these edits")
     browser.see("The pods of Deployment web are restarted.")
     browser.see("The proposer confirms that the Helm process")
