@@ -59,6 +59,13 @@ class Desk:
         assert (statuses[-1], statuses.count("deployed")) == ("deployed", 1)
         return plan
 
+    def leave_unwell(self, *choices, **lists):
+        """Every step runs, and the release is still down or degraded."""
+        plan = self.attempt(*choices, **lists)
+        assert (plan.state, plan.error.partition(":")[0]) == ("failed", "Not recovered")
+        assert self.app.statuses()[-1] == "deployed"
+        return plan
+
     def ownerless(self):
         return [
             each["metadata"]["name"]

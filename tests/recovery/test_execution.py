@@ -210,7 +210,7 @@ def test_a_failing_workload_that_matches_the_target_needs_confirming(release, wa
 
     with pytest.raises(BadInput, match="web:broken"):
         release.propose()
-    plan = release.recover(confirm=["Deployment web"])
+    plan = release.leave_unwell(confirm=["Deployment web"])
 
     confirmed, danger = plan.impact["warnings"]
     assert confirmed == "Deployment web is confirmed as failing, and is not waited for."
@@ -240,4 +240,4 @@ def test_a_workload_that_has_long_been_unready_need_not_be_waited_for(release, s
     settings.REFLOAT_WAIT_SECONDS = 1
     wait_for(lambda: release.offer("StatefulSet vault").failing)
 
-    release.recover(confirm=["StatefulSet vault"])
+    release.leave_unwell(confirm=["StatefulSet vault"])

@@ -22,14 +22,15 @@ ROLLING = ("ReplicaSet", "StatefulSet", "DaemonSet")
 
 
 def pods_of(plan):
-    """Names by UID, of the pods that workloads keep running."""
+    """Names by UID, of the workloads' pods that the plan could name when it was proposed."""
+    proposed = plan.created_at.strftime("%Y-%m-%dT%H:%M:%SZ")
     with suppress(KubeError, Cluster.DoesNotExist):
         client = Cluster.objects.get(name=plan.cluster).connect()
         return {
             each["uid"]: each["name"]
             for each in (pod["metadata"] for pod in client.items(PODS.collection(plan.namespace)))
             if value_at(each, ("ownerReferences", 0, "kind")) in ROLLING
-            if "deletionTimestamp" not in each
+            if "deletionTimestamp" not in each and each["creationTimestamp"] < proposed
         }
     return {}
 

@@ -49,7 +49,7 @@ def test_the_last_pod_that_holds_a_deleted_claim_is_not_stopped(release):
     assert f"kubectl patch pv {volume}" in refusal
     assert "Retain" in refusal
 
-    plan = release.recover(1, {CLAIM: "abandon"})
+    plan = release.approver.run(release.propose(1, {CLAIM: "abandon"}), expect="failed")
     assert "Retain" in words(plan["impact"]["data"])
     assert conditions(plan) == ["degraded"] * 3
     assert app.uids("pods", "app=web") == pods
@@ -80,7 +80,9 @@ def test_abandoning_the_deployment_but_not_its_service_is_an_outage(release, wai
     abandon = {"Deployment/web": "abandon"}
     assert "Service web will have no pod" in unconfirmed(release, 2, abandon)
 
-    plan = release.approver.run(release.propose(2, abandon, confirm=["Service/web"]))
+    plan = release.approver.run(
+        release.propose(2, abandon, confirm=["Service/web"]), expect="failed"
+    )
 
     assert conditions(plan) == ["down"] * 3
     assert "Not recovered" in plan["markdown"]
@@ -111,7 +113,7 @@ def test_a_custom_resource_that_is_not_ready_is_no_silent_success(release):
     assert "SyncedKey login" in refusal
     assert "team/b was not found" in refusal
 
-    plan = release.approver.run(release.propose(2, confirm=["SyncedKey/login"]))
+    plan = release.approver.run(release.propose(2, confirm=["SyncedKey/login"]), expect="failed")
     assert conditions(plan) == ["degraded"] * 3
     assert "SyncedKey login" in plan["outcome"]["observed_reason"]
 

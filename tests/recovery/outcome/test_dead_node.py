@@ -17,14 +17,14 @@ def agent(tag):
     return workload("DaemonSet", "agent", tag, pod={"tolerations": [{"operator": "Exists"}]})
 
 
-def test_one_dead_node_does_not_fail_a_daemon_sets_recovery(release, settings, wait_for):
+def test_one_dead_node_does_not_hold_up_a_daemon_sets_rollout(release, settings, wait_for):
     app = release.app
     release.breaks([BLOCKER[0], agent("1")], [BLOCKER[1], agent("broken")])
     status = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
     app.create(named("v1", "Node", "dead", status=status))
     wait_for(lambda: app.get("daemonset", "agent")["status"]["currentNumberScheduled"] == 2)
 
-    plan = release.recover(1)
+    plan = release.leave_unwell(1)
 
     assert plan.steps.get(operation="wait").result.startswith("Ready on every node except dead")
     assert app.get("daemonset", "agent")["status"]["numberReady"] == 1

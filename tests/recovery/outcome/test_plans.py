@@ -107,7 +107,7 @@ def test_to_abandon_a_workload_that_is_gone_is_no_recovery(release):
 
     with pytest.raises(NeedsConfirmation, match="Deployment web does not exist"):
         release.propose(1, abandon)
-    plan = release.recover(1, abandon, confirm=abandon)
+    plan = release.leave_unwell(1, abandon, confirm=abandon)
 
     assert (plan.outcome["condition"], plan.outcome["observed"]) == ("down", "down")
 
