@@ -11,8 +11,8 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from prometheus_client.registry import Collector
 
 from recovery.models import Freeze, Plan, State
-from releases.live.condition import Condition
 from releases.models import Cluster, Health, Release
+from releases.workloads.judge import Condition
 
 _RECOVERY_BUCKETS = (60, 300, 900, 1800, 3600, 4 * 3600, 24 * 3600, 7 * 24 * 3600)
 

@@ -28,7 +28,12 @@ def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
     good = release.last_good_revision
     numbers = base_numbers([Attempt(*row[:5]) for row in rows], good, outlines)
     base = tuple(_as_base(each) for each in revisions.filter(number__in=numbers).defer(None))
-    return base, next((each for each in base if each.version == good), None)
+    # Nobody goes back to a revision that went down, but its disks and passwords are those in use.
+    worked = {
+        good,
+        *revisions.filter(went_down=True, came_up=True).values_list("number", flat=True),
+    }
+    return base, next((each for each in reversed(base) if each.version in worked), None)
 
 
 def _as_base(revision: Revision) -> Record:

@@ -19,8 +19,8 @@ from releases.kube.client import KubeError
 from releases.kube.config import Access, default_access, fingerprint_of
 from releases.kube.kubeconfig import kubeconfig_paths
 from releases.mirror.namespaces import advice_for
-from releases.mirror.pinning import Pin, pinned_client
 from releases.models import TROUBLED, Cluster, Incident, Revision
+from releases.pinning import Pin, pinned_client
 
 logger = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ The `note_` functions join the transaction that has just saved, and so locked, t
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
@@ -17,17 +18,19 @@ from access.roles import Role
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.cause import Cause
 from releases.helm.history import PENDING
-from releases.helm.manifest import documents_in
-from releases.kube.identity import Identity, Json, group_of
-from releases.live.condition import Condition, Problem
-from releases.mirror.reading import storable
+from releases.kube.identity import Json
 from releases.models import NOT_SERVING, Health, Incident, Release, Revision
+from releases.storable import storable
+from releases.workloads.documents import documents_of
+from releases.workloads.judge import Condition, Problem
+from releases.workloads.pods import Event
 
 MAX_CAUSES = 50
+MAX_WARNINGS = 30
 _COUNT = re.compile(r" \d+ \w+")
 _REVISIONS_BEFORE_OPENING = 20
-_FAILING = (Health.FAILED, Health.LOOPING, Health.STUCK)
-_FINISHED = (Health.HEALTHY, Health.BLOCKED)
+FAILING = (Health.FAILED, Health.LOOPING, Health.STUCK)
+FINISHED = (Health.HEALTHY, Health.BLOCKED)
 
 
 def visible_incidents(caller: Caller) -> QuerySet[Incident]:
@@ -66,9 +69,9 @@ def note_revisions(release: Release, changed: Iterable[Revision], now: datetime)
     pending = incident.events.filter(state__in=PENDING).values_list("revision", flat=True)
     shown = {release.revision, *pending}
     for revision in changed:
-        if revision.attempt.at >= incident.opened_at or revision.number in shown:
+        if revision.changed_at >= incident.opened_at or revision.number in shown:
             _add_revision(incident, revision)
-    if release.health in _FAILING and release.cause:
+    if release.health in FAILING and release.cause:
         _add_cause(incident, Cause(release.cause, release.summary, "", ""), "helm", now)
     _close_if_due(incident, release, now)
     incident.save()
@@ -88,11 +91,34 @@ def note_condition(release: Release, problems: Sequence[Problem], now: datetime)
     else:
         _end_outage(incident, at)
     for problem in problems:
-        title = problem.sentence(release.namespace).rstrip(".")
+        title = replace(problem, cause="").sentence([release.namespace]).rstrip(".")
         _add_cause(incident, Cause(problem.symptom.value, title, "", ""), "live", now)
+    _note_causes(
+        incident, [it for it in problems if it.identity.namespace == release.namespace], now
+    )
     _close_if_due(incident, release, at)
     incident.save()
     return incident
+
+
+def close_if_settled(release: Release) -> None:
+    """After its deployed revision has been seen to come up."""
+    if incident := open_incident(release):
+        _close_if_due(incident, release, timezone.now())
+        incident.save()
+
+
+def add_warnings(incident: Incident, warnings: Iterable[Event]) -> None:
+    """Masked already. Kubernetes keeps them for an hour, and a postmortem comes later."""
+    kept = incident.events.filter(kind="warning").values_list("text", flat=True)
+    # Pods that replace each other say the same thing under new names.
+    said = {text.partition(": ")[2] for text in kept}
+    for each in warnings:
+        text = storable(f"{each.about}: {' '.join(str(each).split())}", 600)
+        if (message := text.partition(": ")[2]) not in said and len(said) < MAX_WARNINGS:
+            said.add(message)
+            state = storable(each.reason, 32)
+            incident.events.create(at=each.last_seen, kind="warning", state=state, text=text)
 
 
 def remember_causes(release: Release, causes: Iterable[Cause]) -> None:
@@ -145,13 +171,14 @@ def close_unwatched(incidents: QuerySet[Incident]) -> None:
 
 
 def _open_if_due(release: Release) -> Incident | None:
-    failing = release.health in _FAILING
+    failing = release.health in FAILING
     if not failing and release.condition != Condition.DOWN:
         return None
     recent = list(release.history().order_by("-number")[:_REVISIONS_BEFORE_OPENING])
     good = next((index for index, it in enumerate(recent) if it.succeeded), len(recent))
-    attempts = [it.attempt.at for it in recent[:good]]
-    began = min(attempts, default=release.changed_at) if failing else release.condition_since
+    attempts = [it.changed_at for it in recent[:good]]
+    failed_at = [min(attempts, default=release.changed_at)] if failing else []
+    began = min(failed_at + [release.condition_since] * (release.condition == Condition.DOWN))
     last_closed = incidents_of(release).aggregate(at=Max("closed_at"))["at"]
     incident = Incident.objects.create(
         cluster=release.cluster.name,
@@ -169,12 +196,20 @@ def _open_if_due(release: Release) -> Incident | None:
 
 
 def _close_if_due(incident: Incident, release: Release, at: datetime) -> None:
+    deployed = f"Revision {release.revision} is deployed"
+    troubles = incident.events.filter(kind="condition", state__in=NOT_SERVING)
     if release.health == Health.UNINSTALLED:
         _close(incident, at, "The release is uninstalled.")
-    elif release.health in _FINISHED and release.condition not in NOT_SERVING:
-        serving = release.condition == Condition.SERVING
-        state = " and serving." if serving else ". Its condition is unknown."
-        _close(incident, at, f"Revision {release.revision} is deployed{state}")
+    elif release.health not in FINISHED:
+        return
+    elif release.condition == Condition.SERVING:
+        # Until the new revision has come up, "serving" is about the pods of the one before.
+        came_up = release.history().filter(number=release.revision, came_up=True)
+        if release.condition_since >= release.changed_at or came_up.exists():
+            _close(incident, at, f"{deployed} and serving.")
+    # To lose sight of an outage is not to end it.
+    elif release.condition == Condition.UNKNOWN and not troubles.exists():
+        _close(incident, at, f"{deployed}. Its condition is unknown.")
 
 
 def _close(incident: Incident, at: datetime, why: str) -> None:
@@ -182,6 +217,20 @@ def _close(incident: Incident, at: datetime, why: str) -> None:
     incident.closed_at = at = max(at, incident.opened_at, latest or at)
     _end_outage(incident, at)
     incident.events.create(at=at, kind="incident", state="closed", text=f"Closed. {why}")
+
+
+def _note_causes(incident: Incident, problems: Sequence[Problem], now: datetime) -> None:
+    titles = [
+        each.cause.replace("Its pods", f"Pods of {each.identity}", 1).rstrip(".")
+        for each in problems
+        if each.cause
+    ]
+    for title in titles:
+        _add_cause(incident, Cause(Code.NOT_READY.value, title, "", ""), "pods", now)
+    text = storable(f"Cause: {'. '.join(titles[:3])}.", 1000)
+    last = incident.events.filter(kind="cause").last() if titles else None
+    if titles and (last is None or last.text != text):
+        incident.events.create(at=now, kind="cause", state="found", text=text)
 
 
 def _end_outage(incident: Incident, at: datetime) -> None:
@@ -234,12 +283,8 @@ def _add_cause(incident: Incident, cause: Cause, source: str, now: datetime) -> 
 
 
 def _keys_in_own_namespace(release: Release) -> set[str]:
-    keys = set()
-    for revision in release.history().filter(problem="").order_by("-number")[:3]:
-        for document in documents_in(revision.record().manifest):
-            body, metadata = document.body, document.body["metadata"]
-            namespace = metadata.get("namespace") or release.target_namespace
-            if namespace == release.namespace:
-                group = group_of(body["apiVersion"])
-                keys.add(Identity(group, body["kind"], namespace, metadata.get("name") or "").key)
-    return keys
+    revisions = release.history().filter(problem="").order_by("-number")[:3]
+    names = (
+        it for each in revisions for it in documents_of(each.record(), release.target_namespace)
+    )
+    return {each.key for each in names if each.namespace == release.namespace}

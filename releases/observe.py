@@ -13,8 +13,8 @@ from releases.compare.target import Target
 from releases.helm.manifest import ManifestError
 from releases.helm.record import Record, UnreadableRecord
 from releases.kube.identity import Json
-from releases.mirror.reading import storable
 from releases.models import Cluster, Release, Revision
+from releases.storable import storable
 
 MAX_REASON = 4000
 

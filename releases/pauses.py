@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from releases.controllers.detect import Controller, find_controller, find_controllers
 from releases.kube.client import KubeError
-from releases.mirror.reading import storable
 from releases.models import Cluster, Release
+from releases.storable import storable
 
 logger = logging.getLogger(__name__)
 

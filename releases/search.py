@@ -4,8 +4,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 
 from releases.diagnosis.catalogue import LABELS, Code
-from releases.live.condition import Condition
 from releases.models import NOT_SERVING, TROUBLED, Release, Revision
+from releases.workloads.judge import Condition
 
 _MOST_WORDS = 16
 # A loop's last failure is at most this far back.

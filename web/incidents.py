@@ -14,8 +14,8 @@ from access.trail import visible_entries
 from audit.models import Entry
 from audit.trail import SYSTEM
 from releases.diagnosis.catalogue import LABELS
-from releases.live.condition import SYMPTOM_LABELS
 from releases.models import Incident
+from releases.workloads.judge import SYMPTOM_LABELS
 
 CAUSE_LABELS = {**LABELS, **SYMPTOM_LABELS}
 # A loop can run for weeks. Its start and its end are what people read.
@@ -42,7 +42,7 @@ _MENTION = re.compile(r"(?<!\w)@")
 @dataclass(frozen=True)
 class Item:
     at: datetime
-    # revision, condition, pause, plan, approval or incident.
+    # revision, condition, cause, warning, pause, plan, approval or incident.
     kind: str
     state: str
     text: str

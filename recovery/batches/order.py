@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recovery.models import ACTIVE, OPEN, State
-from releases.live.condition import Condition
+from releases.workloads.judge import Condition
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection
 
 from recovery.execution.errors import Interrupted, StepFailed
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
-from recovery.steps import kinds
 from recovery.steps.approved import gone, who_changed
 from recovery.steps.base import ObjectStep
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Change, Resource, Verdict
 from releases.kube.client import KubeError, Write
 from releases.kube.identity import Json
+from releases.workloads import kinds
 
 
 def compare_again(run: Run, step: ObjectStep) -> Resource:

@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from recovery.execution.errors import Interrupted, StepFailed, is_transient
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
-from recovery.steps import kinds
 from recovery.steps.approved import created_by
 from recovery.steps.base import ObjectStep
 from releases.compare.restoring import restorable
@@ -14,7 +13,8 @@ from releases.kube.client import APPLY, MERGE_PATCH, KubeError, Reply, Write
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Json
 from releases.kube.managed import entries_of
-from releases.kube.readiness import assess
+from releases.workloads import kinds
+from releases.workloads.readiness import assess
 
 
 def create_once(run: Run, step: ObjectStep, body: Json) -> None:

@@ -8,22 +8,21 @@ from typing import Any
 from recovery.execution.run import Run
 from recovery.goals.registry import kind_of_plan
 from recovery.models import StepState
-from recovery.predict.podspec import is_active, workload_of
-from recovery.steps import kinds
 from recovery.steps.approved import FOLLOWING_MANAGERS, who_changed
 from recovery.steps.restart import RESTARTED_AT
 from recovery.steps.shown import ShownObject, ShownPods
 from recovery.steps.wait import Wait
 from releases.compare.drift import REPLICAS
 from releases.compare.restoring import stable_state
-from releases.helm.record import parse_time
 from releases.kube.builtin import PODS
 from releases.kube.client import KubeError
 from releases.kube.fields import Path, differences, restored, value_at
 from releases.kube.identity import Json
 from releases.kube.managed import owners
 from releases.kube.quantity import same_amount
-from releases.live.condition import Condition
+from releases.workloads import kinds
+from releases.workloads.judge import Condition
+from releases.workloads.pods import Pod
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ def _of_cluster(run: Run) -> Iterator[str]:
     for pods in run.script.shown.pods if not run.plan.error else ():
         name = pods.workload
         if kinds.kind_of(name) not in kinds.RUN_TO_COMPLETION:
-            own = [pod for pod in pods_in(name.namespace) if workload_of(pod) == name]
+            own = [pod for pod in pods_in(name.namespace) if pod.workload == name]
             yield from _of_pods(run, pods, own, was_awaited=name in awaited)
 
 
@@ -116,20 +115,20 @@ def _covers(document: Any, live: Any) -> bool:
     return bool(document == live or same_amount(document, live))
 
 
-def _active_pods(run: Run, namespace: str) -> list[Json]:
-    return list(filter(is_active, run.client.items(PODS.collection(namespace))))
+def _active_pods(run: Run, namespace: str) -> list[Pod]:
+    pods = map(Pod.of, run.client.items(PODS.collection(namespace)))
+    return [pod for pod in pods if pod.is_active]
 
 
-def _of_pods(run: Run, shown: ShownPods, pods: list[Json], *, was_awaited: bool) -> Iterator[str]:
+def _of_pods(run: Run, shown: ShownPods, pods: list[Pod], *, was_awaited: bool) -> Iterator[str]:
     """Pods also come and go between a proposal and its run, so only those that started during
     the run count as its doing."""
     assert run.plan.started_at is not None
-    began, uids = run.plan.started_at.replace(microsecond=0), {it["metadata"]["uid"] for it in pods}
+    began, uids = run.plan.started_at.replace(microsecond=0), {it.uid for it in pods}
     new = [
         pod
         for pod in pods
-        if pod["metadata"]["uid"] not in shown.kept | shown.replaced
-        and (parse_time(pod["metadata"]["creationTimestamp"]) or began) >= began
+        if pod.uid not in shown.kept | shown.replaced and (pod.created_at or began) >= began
     ]
     gone = [name for uid, name in shown.kept.items() if uid not in uids]
     if gone and len(new) > shown.new:

@@ -2,13 +2,14 @@
 
 from recovery.execution.errors import StepFailed
 from recovery.execution.run import Run
-from recovery.recipes.labels import pod_labels, selects
+from recovery.recipes.labels import pod_labels
 from recovery.steps.handover import ORPHANED_FROM, Handover, Labels
-from releases.diagnosis.workloads import pods_of
 from releases.kube.builtin import CONTROLLER_REVISIONS, PODS, REPLICA_SETS
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
+from releases.snapshots.reading import pods_of
+from releases.workloads.selectors import Selector
 
 
 def prepare(run: Run, mode: Handover, old: Json, new: Json, labels: Labels) -> None:
@@ -71,7 +72,10 @@ def _orphans(run: Run, api: ApiResource, old: Json, new: Json) -> list[Json]:
         for each in run.client.items(api.collection(owner.namespace))
         if not any(it.get("controller") for it in each["metadata"].get("ownerReferences") or ())
         and each["metadata"]["name"].startswith(prefix)
-        and any(selects(selector, each["metadata"].get("labels") or {}) for selector in selectors)
+        and any(
+            Selector.of(selector).matches(each["metadata"].get("labels") or {})
+            for selector in selectors
+        )
     ]
 
 

@@ -2,52 +2,31 @@
 
 from recovery.execution.run import Run
 from releases.compare.writes import deletion
-from releases.diagnosis.pods import symptom_of
-from releases.diagnosis.workloads import pods_of
 from releases.kube.builtin import PODS
-from releases.kube.fields import value_at
-from releases.kube.identity import Json
-from releases.kube.readiness import condition
+from releases.kube.identity import Identity
+from releases.workloads.objects import Workload
+from releases.workloads.pods import Pod
+from releases.workloads.snapshot import Snapshot
 
 
-def replace_stuck_pod(run: Run, stateful_set: Json) -> None:
+def replace_stuck_pod(run: Run, snapshot: Snapshot, identity: Identity) -> None:
     """The controller waits for a pod to be ready before replacing it, so one that never will be
     blocks the rollout for ever. At most one goes at a time."""
-    status, strategy = stateful_set.get("status") or {}, stateful_set["spec"]["updateStrategy"]
-    is_seen = status.get("observedGeneration") == stateful_set["metadata"]["generation"]
-    if not is_seen or strategy.get("type") == "OnDelete":
+    workload = snapshot.get(identity, Workload)
+    if workload is None or not workload.is_observed or not workload.strategy.rolls:
         return
-    unready = [pod for pod in pods_of(run.client, stateful_set) if not is_ready(pod)]
-    if any(is_terminating(pod) or _revision(pod) == status["updateRevision"] for pod in unready):
+    unready = [pod for pod in snapshot.pods_of(identity) if not pod.is_ready]
+    if any(pod.terminating or snapshot.is_current(pod) for pod in unready):
         return
-    partition = value_at(strategy, ("rollingUpdate", "partition")) or 0
-    for pod in sorted(unready, key=_ordinal):
-        symptom = symptom_of(pod)
+    for pod in sorted(unready, key=lambda each: each.ordinal):
         # A pod of the revision that served until now may merely be slow to come back.
-        is_lost = _revision(pod) != status.get("currentRevision") or (symptom and symptom.hopeless)
-        if is_lost and _ordinal(pod) >= partition:
+        has_served = pod.labels.get("controller-revision-hash") == workload.settled_revision
+        is_lost = not has_served or (pod.symptom and pod.symptom.hopeless)
+        if is_lost and pod.ordinal >= workload.first_ordinal + workload.strategy.partition:
             delete_pod(run, pod)
-            run.note(replaced=sorted({*run.notes.get("replaced", ()), pod["metadata"]["name"]}))
+            run.note(replaced=sorted({*run.notes.get("replaced", ()), pod.name}))
             return
 
 
-def delete_pod(run: Run, pod: Json) -> None:
-    metadata = pod["metadata"]
-    path = PODS.path(metadata["namespace"], metadata["name"])
-    run.must(deletion(path, uid=metadata["uid"]), tolerating=(404, 409))
-
-
-def is_ready(pod: Json) -> bool:
-    return condition(pod, "Ready").get("status") == "True" and not is_terminating(pod)
-
-
-def is_terminating(pod: Json) -> bool:
-    return "deletionTimestamp" in pod["metadata"]
-
-
-def _revision(pod: Json) -> object:
-    return value_at(pod, ("metadata", "labels", "controller-revision-hash"))
-
-
-def _ordinal(pod: Json) -> int:
-    return int(pod["metadata"]["name"].rpartition("-")[2])
+def delete_pod(run: Run, pod: Pod) -> None:
+    run.must(deletion(PODS.path_of(pod.identity), uid=pod.uid), tolerating=(404, 409))

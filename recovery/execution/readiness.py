@@ -3,19 +3,26 @@ early: an image pull or a crash loop often passes by itself."""
 
 from recovery.execution.errors import StepFailed, TimedOut
 from recovery.execution.run import Run
-from recovery.steps import kinds
 from recovery.steps.base import ObjectStep
-from releases.diagnosis.workloads import why_not_ready
 from releases.kube.builtin import EVENTS
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
-from releases.kube.readiness import assess, condition
+from releases.snapshots.reading import read_object
+from releases.workloads import kinds
+from releases.workloads.readiness import condition
+from releases.workloads.snapshot import Snapshot
+from releases.workloads.trouble import trouble_of
 
 
 def workload_obstacle(run: Run, live: Json) -> str:
-    if (trouble := why_not_ready(run.client, live)) is None:
+    return obstacle_in(read_object(run.client, live), Identity.of(live))
+
+
+def obstacle_in(snapshot: Snapshot, identity: Identity) -> str:
+    if (trouble := trouble_of(snapshot, identity)) is None:
         return ""
-    if kinds.kind_of(Identity.of(live)) in kinds.RUN_TO_COMPLETION and assess(live).failed:
+    found = snapshot.objects[identity]
+    if found and found.kind in kinds.RUN_TO_COMPLETION and found.readiness.failed:
         raise StepFailed(trouble.text)
     return trouble.text
 

@@ -48,6 +48,8 @@ class Notes(TypedDict, total=False):
     endpoints: str
     # The hook's position in the record.
     hook: int
+    # A wait ended with no word from the object's operator.
+    unchecked: bool
     # The stuck pods that were deleted.
     replaced: list[str]
     # Masked: why a create was refused, and why a hook failed.

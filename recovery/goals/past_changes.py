@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from access.refusals import Conflict
 from recovery.models import Plan, StepState
-from recovery.steps import kinds
 from recovery.steps.adopt import Adopt
 from recovery.steps.base import StepSpec
 from recovery.steps.create import Create
@@ -20,6 +19,7 @@ from recovery.stored.backups import backed_up
 from recovery.stored.script import Script, UnreadableScript
 from releases.compare.result import Subject
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
 
 
 @dataclass(frozen=True, repr=False)

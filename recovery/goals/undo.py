@@ -17,7 +17,6 @@ from recovery.goals.past_changes import PastChanges, past_changes
 from recovery.goals.request import Location, Request, is_written_by
 from recovery.models import Plan, State
 from recovery.recipes.recipe import Topic
-from recovery.steps import kinds
 from recovery.steps.actions import Action, Direction
 from releases.base import base_of
 from releases.compare.inventory import current_record
@@ -32,6 +31,7 @@ from releases.kube.fields import leaves, value_at, with_value
 from releases.kube.identity import Identity, Json
 from releases.kube.managed import entries_of
 from releases.models import Revision
+from releases.workloads import kinds
 
 _ROLLOUT_NUMBER = ("metadata", "annotations", "deployment.kubernetes.io/revision")
 

@@ -15,13 +15,14 @@ from recovery.goals.goal import Goal, Hooks
 from recovery.goals.request import Location, Request
 from recovery.recipes.custom import deletion_risk
 from recovery.recipes.recipe import Topic
-from recovery.steps import kinds
 from recovery.steps.actions import Action, Direction
 from releases.base import base_of
 from releases.compare.result import Comparison, Resource, Subject
 from releases.compare.target import Origin, Target
+from releases.helm.history import UNINSTALLING
 from releases.kube.fields import value_at
 from releases.observe import record_of
+from releases.workloads import kinds
 
 _POLICY = ("metadata", "annotations", "helm.sh/resource-policy")
 
@@ -63,7 +64,7 @@ class Uninstall(Goal):
 
     @property
     def description(self) -> str:
-        return "uninstalling"
+        return UNINSTALLING
 
     @property
     def confirmation(self) -> str:

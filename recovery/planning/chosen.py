@@ -5,23 +5,21 @@ from dataclasses import replace
 
 from recovery.choices.choices import Choices
 from recovery.goals.goal import Goal
+from recovery.planning.hooks import HookObject
 from recovery.planning.inputs import PlanInputs
 from recovery.predict.changes import Change, Changes, Fate
-from recovery.predict.podspec import references_of
 from recovery.predict.predicting import predict
 from recovery.predict.result import Finding, Outcome, Rule, Severity
-from recovery.predict.rollouts import ROLLING
 from recovery.predict.state import EndState
 from recovery.recipes.recipe import Recipe, Topic
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.restart import RESTARTED_AT
 from releases.compare.result import Resource
 from releases.kube.fields import value_at, with_value
-from releases.kube.identity import Identity
-from releases.live.condition import Condition, LiveState
-
-UNINSTALLED = LiveState(Condition.DOWN, "It is uninstalled.")
+from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
+from releases.workloads.judge import UNINSTALLED
+from releases.workloads.kinds import ROLLING
 
 
 def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
@@ -37,12 +35,13 @@ def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
             for each in comparison.resources
         ],
         inputs.facts,
-        {
-            each.identity: each.body
-            for each in inputs.schedule.pre
-            if each.identity and not each.spent and each.name not in choices.skip_hooks
-        },
+        hooks=_due(inputs.schedule.pre, choices),
+        later_hooks=_due(inputs.schedule.post, choices),
     )
+
+
+def _due(hooks: Iterable[HookObject], choices: Choices) -> dict[Identity, Json]:
+    return {it.identity: it.body for it in hooks if it.identity and it.is_due(choices.skip_hooks)}
 
 
 def outcome_of(
@@ -72,7 +71,7 @@ def _restarted(choices: Choices, change: Change) -> Change:
 
 def _stopped_for(migrated: set[Identity], change: Change) -> Change:
     """No pod may use a volume while its data is copied."""
-    used = (each.identity for each in references_of(change.before, change.identity.namespace))
+    used = (each.identity for each in change.template_before.needs)
     if change.kind not in ROLLING or migrated.isdisjoint([change.identity, *used]):
         return change
     return replace(change, replaces_pods=True, stops_pods_first=True)

@@ -13,17 +13,17 @@ from recovery.choices.choices import Choices
 from recovery.planning.choosing import choose, with_restart
 from recovery.planning.chosen import end_state, outcome_of
 from recovery.planning.goal_steps import last_step, steps_between_hooks, without_futile_waits
-from recovery.planning.hook_steps import event_steps, leftover_steps, require_runnable
+from recovery.planning.hook_steps import leftover_steps, require_runnable
 from recovery.planning.impact import BLOCKING, Forecast
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.new_record import opening_step
+from recovery.planning.ordering import with_hooks
 from recovery.planning.outcome_notes import finding_notes, old_config_notes, pod_notes
 from recovery.planning.premises import digest_of, premises_of
 from recovery.planning.showing import shown_by
 from recovery.planning.timeouts import default_timeout, require_seconds
 from recovery.predict.result import Outcome, Rule
 from recovery.recipes.recipe import Topic
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.base import StepSpec
 from recovery.steps.retire_replica_sets import RetireReplicaSets
@@ -32,6 +32,7 @@ from recovery.steps.shown import Shown
 from recovery.steps.skip_hook import SkipHook
 from releases.compare.result import Resource
 from releases.kube.identity import Identity
+from releases.workloads import kinds
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,7 @@ def _steps(inputs: PlanInputs, choices: Choices, cannot_start: list[Identity]) -
             *inputs.prerequisites.steps,
             opening_step(inputs, choices),
             *leftover_steps(inputs.schedule, choices.skip_hooks),
-            *event_steps(inputs.schedule.pre, choices.skip_hooks),
-            *steps,
-            *event_steps(inputs.schedule.post, choices.skip_hooks),
+            *with_hooks(inputs, steps, choices.skip_hooks),
         ]
     return [*steps, last_step(inputs)] if inputs.goal.writes_revision else steps
 

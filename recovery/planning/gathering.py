@@ -29,15 +29,18 @@ from recovery.recipes.deployment import with_orphans
 from recovery.recipes.registry import recipe_for
 from releases.candidates import find_candidate
 from releases.compare.result import Verdict
+from releases.diagnosis.rollouts import failed_rollouts
 from releases.helm.history import UNFINISHED
 from releases.helm.storage import Storage
 from releases.impersonation import checked_acting_for
 from releases.kube.discovery import ApiResource
 from releases.mirror.queries import find_release
 from releases.mirror.refresh import refresh_release
-from releases.models import Health, Revision
+from releases.models import Health, Release, Revision
 from releases.observe import comparer_for
 from releases.pauses import observe_controller
+from releases.stored_records import recent_records
+from releases.workloads.expected import from_text
 
 
 def locate(caller: Caller, request: Request) -> Location:
@@ -122,9 +125,27 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         recipes=recipes,
         prerequisites=prerequisites,
         with_orphans=with_orphans(context, changed if predicts else ()),
-        facts=read_facts(context.client, comparison, patience=settings.REFLOAT_WAIT_SECONDS)
-        if predicts and not obstacles
-        else ClusterFacts(),
+        facts=_facts(context, installed, hooks) if predicts and not obstacles else ClusterFacts(),
+    )
+
+
+def _facts(context: RecipeContext, release: Release | None, hooks: Schedule) -> ClusterFacts:
+    records, never_came_up = [], []
+    if release:
+        # A rollback that worked leaves no trace of the failure but these.
+        records = recent_records(release)
+        never_came_up = list(
+            release.history().filter(came_up=False).values_list("number", flat=True)
+        )
+    return read_facts(
+        context.client,
+        context.comparison,
+        patience=settings.REFLOAT_WAIT_SECONDS,
+        expected=from_text(release.expected) if release else (),
+        hooks=[each.body for each in (*hooks.pre, *hooks.post) if each.identity],
+        failed_rollouts=list(
+            failed_rollouts(records, never_came_up, context.comparison.subject.namespace)
+        ),
     )
 
 

@@ -9,7 +9,6 @@ from recovery.planning.inputs import PlanInputs
 from recovery.planning.restarting import with_restarts
 from recovery.planning.sequence import adoption_steps, resource_steps
 from recovery.predict.room import pruned_first
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.base import StepSpec
 from recovery.steps.close_record import CloseRecord
@@ -25,6 +24,7 @@ from recovery.steps.wait import Wait
 from recovery.steps.wait_for_containers import WaitForContainers
 from releases.helm.order import uninstall_rank
 from releases.kube.identity import Identity
+from releases.workloads import kinds
 
 _WRITING = (Action.PATCH, Action.RECREATE, Action.CREATE)
 

@@ -9,17 +9,21 @@ from datetime import datetime
 
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
-from recovery.steps import kinds
+from recovery.steps import deletable
+from releases.compare.objects import essence
 from releases.compare.result import Comparison, Verdict
 from releases.diagnosis.generated import SUFFIX_LENGTH, generated_name, name_prefix
-from releases.diagnosis.workloads import has_completed, why_not_ready
 from releases.helm.manifest import ManifestError, documents_in, parse_manifest
 from releases.helm.record import Hook, Record, parse_time
 from releases.kube.client import KubeError, Write
 from releases.kube.discovery import ApiResource, BadName, Discovery
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json, group_of
-from releases.kube.readiness import assess
+from releases.snapshots.reading import has_completed, why_not_ready
+from releases.workloads import kinds
+from releases.workloads.documents import bodies_in
+from releases.workloads.readiness import assess
+from releases.workloads.templates import PodTemplate
 
 BEFORE_CREATION = "before-hook-creation"
 ON_SUCCESS = "hook-succeeded"
@@ -53,14 +57,14 @@ class HookObject:
 
     @property
     def policies(self) -> tuple[str, ...]:
-        if self.identity and not self.is_protected and kinds.loss_from_deleting(self.body):
+        if self.identity and not self.is_protected and deletable.loss_from_deleting(self.body):
             # Its volumes would go with it, so it is not deleted after its run.
             return (BEFORE_CREATION,)
         return self.hook.delete_policies or (BEFORE_CREATION,)
 
     @property
     def is_protected(self) -> bool:
-        return self.identity is not None and kinds.kind_of(self.identity) in kinds.DESTROYS
+        return self.identity is not None and kinds.kind_of(self.identity) in deletable.DESTROYS
 
     @property
     def blocks_next_run(self) -> bool:
@@ -72,6 +76,13 @@ class HookObject:
             and not stays
             and (self.cannot_start or BEFORE_CREATION not in self.policies)
         )
+
+    @property
+    def template(self) -> PodTemplate:
+        return PodTemplate.of(self.body) if self.identity else PodTemplate()
+
+    def is_due(self, skipped: Collection[str]) -> bool:
+        return self.identity is not None and not self.spent and self.name not in skipped
 
     @property
     def leftover_name(self) -> str:
@@ -108,6 +119,7 @@ def schedule(
     # A Job that is underway for the first event still has its run for the second ahead.
     due_first = {each.index for each in pre if not each.spent}
     post = tuple(replace(it, underway=False) if it.index in due_first else it for it in post)
+    pre = (*_overwritten(finder, comparison, {each.index for each in (*pre, *post)}), *pre)
     failed_before = [
         found
         for record in comparison.subject.base
@@ -122,6 +134,34 @@ def schedule(
     newest = comparison.subject.base[-1] if comparison.subject.base else target
     pre, post = (tuple(_with_own_name(it, newest) for it in each) for each in (pre, post))
     return Schedule(pre, post, tuple(leftovers.values()), tuple(sorted({at for _, at in done})))
+
+
+def _overwritten(finder: "_Finder", comparison: Comparison, due: set[int]) -> Iterator[HookObject]:
+    """The target's hooks that only hold settings, where a later revision has put its own in their
+    place. No rollback runs them, so the next pod to start would get those."""
+    subject, target = comparison.subject, comparison.target.record
+    assert target is not None
+    number = comparison.target.number
+    later = [
+        (name, _settings(body))
+        for record in subject.base
+        if number and record.version > number
+        for hook in record.hooks
+        if hook.kind in ("ConfigMap", "Secret")
+        for name, body in bodies_in(hook.manifest, subject.namespace).items()
+    ]
+    for index, hook in enumerate(target.hooks):
+        events = [each for each in hook.events if each.endswith(("install", "upgrade"))]
+        if index in due or not events or not any(name.name == hook.name for name, _ in later):
+            continue
+        for found in finder.objects(hook, index, events[-1], None):
+            live = _settings(found.live) if found.live and not found.problem else None
+            if (found.identity, live) in later and live != _settings(found.body):
+                yield replace(found, hook=replace(hook, delete_policies=(BEFORE_CREATION,)))
+
+
+def _settings(config: Json) -> list[object]:
+    return [essence(config).get(part) or {} for part in ("data", "binaryData")]
 
 
 def _with_own_name(found: HookObject, newest: Record) -> HookObject:
@@ -280,7 +320,7 @@ class _Finder:
         found = HookObject(hook, index, event, identity, api, body, live, underway=underway)
         if underway or (live and found.is_protected):
             return found
-        problem = kinds.why_no_hook_replaces(live) if live and not prefix else ""
+        problem = deletable.why_no_hook_replaces(live) if live and not prefix else ""
         return replace(found, problem=problem or (self._refusal(found) if event else ""))
 
     def _cannot_start(self, live: Json) -> bool:
@@ -291,13 +331,7 @@ class _Finder:
         trouble = why_not_ready(self._context.client, live)
         if trouble is None or trouble.symptom is None or trouble.symptom.kind != "image":
             return False
-        containers = (
-            each
-            for pod in trouble.pods
-            for key in ("initContainerStatuses", "containerStatuses")
-            for each in value_at(pod, ("status", key)) or ()
-        )
-        return not any("running" in each.get("state", {}) for each in containers)
+        return not any(each.state == "running" for pod in trouble.pods for each in pod.containers)
 
     def _refusal(self, found: HookObject) -> str:
         context, api, identity = self._context, found.api, found.identity

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from recovery.choices.available import HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.planning.sequence import is_confirmed_failing
-from recovery.predict.rollouts import ROLLING
 from recovery.recipes.recipe import Recipe, Topic
 from recovery.recipes.rollout import old_pods_stay, rollout_outage, rolls
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.approved import is_autoscaled
 from recovery.steps.base import StepSpec
@@ -20,6 +18,8 @@ from releases.compare.result import Resource, Verdict
 from releases.diagnosis.attempts import attempt_of
 from releases.kube.fields import differences, leaves, path_text, value_at
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
+from releases.workloads.kinds import ROLLING
 
 Note = tuple[Topic, str]
 

@@ -6,18 +6,19 @@ from recovery.choices.available import Offer
 from recovery.goals.goal import Goal
 from recovery.predict.changes import Change, Changes, Fate
 from recovery.predict.fixes import possible_fix
-from recovery.predict.restarts import running_pods
-from recovery.predict.trouble import why_failing
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.custom import deletion_risk
 from recovery.recipes.recipe import Recipe
 from recovery.recipes.statefulset import claims_lost
 from recovery.recipes.volumes import loss_from_patching, owns_claims
-from recovery.steps import kinds
+from recovery.steps import deletable
 from recovery.steps.actions import Action, Direction
 from releases.compare.result import Patch, Resource, Verdict
-from releases.kube.readiness import assess
+from releases.snapshots.reading import read_object
+from releases.workloads import kinds
+from releases.workloads.readiness import assess
+from releases.workloads.trouble import lasting_trouble
 
 __all__ = ["Action", "Direction", "offer_for", "patch_refusal"]
 
@@ -149,7 +150,7 @@ def _for_extra(context: RecipeContext, resource: Resource) -> Offer:
 def _prune_refusal(context: RecipeContext, resource: Resource) -> str:
     live = resource.live
     for obj in (live, resource.origin.body if resource.origin else None):
-        if obj and (reason := kinds.keep_reason(obj)):
+        if obj and (reason := deletable.keep_reason(obj)):
             return reason
     if owns_claims(context, resource):
         return "Refloat never deletes it: it owns claims, which would be deleted with it."
@@ -171,19 +172,20 @@ def _failing(context: RecipeContext, resource: Resource) -> str:
     """Not if something that it may need differs from the target: that may be the fix."""
     if resource.live is None or assess(resource.live).ready:
         return ""
-    if not (why := why_failing(context.client, resource.live, settings.REFLOAT_WAIT_SECONDS)):
+    snapshot = read_object(context.client, resource.live)
+    if not (trouble := lasting_trouble(snapshot, resource.identity, settings.REFLOAT_WAIT_SECONDS)):
         return ""
     changes = Changes(context.comparison)
     fix = possible_fix(
         changes.of(resource, Fate.UNCHANGED, resource.live),
-        running_pods(context.client, resource.live),
+        snapshot.pods_of(resource.identity),
         (
             _as_in_target(changes, it)
             for it in context.comparison.resources
             if it.verdict in _FIXABLE
         ),
     )
-    return "" if fix else context.masked(why)
+    return "" if fix else context.masked(trouble.text)
 
 
 def _as_in_target(changes: Changes, resource: Resource) -> Change:

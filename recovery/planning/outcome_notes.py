@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from recovery.choices.choices import Choices
 from recovery.planning.restarting import changed_config, config_read_by, restart_refusal
 from recovery.predict.changes import Fate
-from recovery.predict.podspec import name_of
 from recovery.predict.result import Finding, Rule, Severity
 from recovery.predict.room import pruned_first
 from recovery.predict.state import EndState
 from recovery.recipes.recipe import Topic
 from releases.compare.result import Comparison
-from releases.kube.identity import Identity, Json
+from releases.kube.identity import Identity
+from releases.workloads.pods import Pod
 
 _MOST_PODS_NAMED = 50
 _TOPICS = {Rule.DATA: Topic.DATA, Rule.CREDENTIAL: Topic.DATA, Rule.TRAFFIC: Topic.DOWNTIME}
@@ -69,7 +69,7 @@ def old_config_notes(
     return notes
 
 
-def _pods(pods: Sequence[Json]) -> str:
-    names = ", ".join(map(name_of, pods[:_MOST_PODS_NAMED]))
+def _pods(pods: Sequence[Pod]) -> str:
+    names = ", ".join(pod.name for pod in pods[:_MOST_PODS_NAMED])
     more = f" and {len(pods) - _MOST_PODS_NAMED} more" * (len(pods) > _MOST_PODS_NAMED)
     return f"pod{'s' * (len(pods) > 1)} {names}{more}"

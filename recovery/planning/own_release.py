@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
-from recovery.steps.kinds import SERVICE, kind_of
 from releases.compare.result import Resource
 from releases.kube.client import KubeError
 from releases.kube.fields import value_at
 from releases.models import Cluster
+from releases.workloads.kinds import SERVICE, kind_of
 
 
 def own_release_obstacles(

@@ -2,7 +2,7 @@
 
 from recovery.predict.helm import POLICY, helm_deletes, predict_upgrade
 from recovery.predict.result import Outcome, Severity
-from recovery.steps import kinds
+from recovery.steps import deletable
 from releases.compare.record_size import size_warning
 from releases.compare.result import Comparison, Resource, Subject, Verdict
 from releases.kube.client import KubeClient, KubeError
@@ -41,7 +41,7 @@ def upgrade_warnings(comparison: Comparison) -> list[str]:
 def upgrade_warning(resource: Resource, subject: Subject) -> str:
     if resource.verdict != Verdict.EXTRA or resource.live is None:
         return "" if resource.blocker else resource.recreate_refusal
-    loss = kinds.loss_from_deleting(resource.live)
+    loss = deletable.loss_from_deleting(resource.live)
     if not loss or not helm_deletes(resource, subject):
         return ""
     return (

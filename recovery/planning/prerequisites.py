@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from recovery.goals.goal import Goal
 from recovery.recipes.context import RecipeContext
-from recovery.steps import kinds
 from recovery.steps.create_prerequisite import CreatePrerequisite
 from releases.kube.client import KubeError, Write
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
 
 _APIS = {
     kinds.DEFINITION: ApiResource(

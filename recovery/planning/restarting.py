@@ -5,23 +5,21 @@ from collections.abc import Collection, Iterator, Sequence
 from recovery.choices.available import Offer, RestartOffer
 from recovery.choices.choices import Choices
 from recovery.goals.goal import Goal
-from recovery.predict.podspec import references_of
 from recovery.recipes.rollout import rolls
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.base import StepSpec
 from recovery.steps.restart import Restart
 from recovery.steps.wait import Wait
 from releases.compare.objects import essence
 from releases.compare.result import Comparison, Resource
-from releases.kube.fields import differences, value_at
+from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
+from releases.workloads.templates import PodTemplate
 
 _CONFIG = (kinds.CONFIG_MAP, kinds.SECRET)
-_RESTARTABLE = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
 # Only the kubelet reads these, at each pull.
 _PULL_SECRETS = ("kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg")
-_TEMPLATE = ("spec", "template")
 
 ChangedConfig = dict[Identity, tuple[Resource, set[str]]]
 
@@ -42,7 +40,7 @@ def restart_offers(
             _why_no_restart(usual.after(each) or each.live),
         )
         for each in comparison.resources
-        if each.live and each.desired and kinds.kind_of(each.identity) in _RESTARTABLE
+        if each.live and each.desired and kinds.kind_of(each.identity) in kinds.ROLLING
     )
 
 
@@ -64,7 +62,7 @@ def changed_config(comparison: Comparison, choices: Choices) -> ChangedConfig:
 def config_read_by(workload: Resource, changed: ChangedConfig) -> list[Resource]:
     read = {
         each.identity: changed[each.identity][0]
-        for each in references_of(workload.live, workload.identity.namespace)
+        for each in PodTemplate.of(workload.live).needs
         if each.identity in changed and (not each.key or each.key in changed[each.identity][1])
     }
     return list(read.values())
@@ -80,14 +78,14 @@ def is_restarted_by_default(
     if after is None or restart_refusal(workload, choices):
         return False
     # A new template replaces the pods anyway.
-    rolls_anyway = any(differences(value_at(workload.live, _TEMPLATE), value_at(after, _TEMPLATE)))
+    rolls_anyway = not PodTemplate.of(workload.live).is_same_as(PodTemplate.of(after))
     read = config_read_by(workload, changed)
     is_wanted = any(goal.restarts_for(workload.identity, each) for each in read)
     return is_wanted and not rolls_anyway and value_at(after, ("spec", "replicas")) != 0
 
 
 def restart_refusal(workload: Resource, choices: Choices) -> str:
-    if kinds.kind_of(workload.identity) not in _RESTARTABLE:
+    if kinds.kind_of(workload.identity) not in kinds.ROLLING:
         return "Only a Deployment, a StatefulSet or a DaemonSet can be."
     if (action := choices.action(workload)) in (Action.CREATE, Action.PRUNE, Action.ABANDON):
         return f"The plan will {action} it."

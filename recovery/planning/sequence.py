@@ -6,7 +6,6 @@ from recovery.choices.choices import Choices
 from recovery.predict.changes import last_good_documents
 from recovery.recipes.labels import pod_labels, serves
 from recovery.recipes.recipe import Recipe
-from recovery.steps import kinds
 from recovery.steps.actions import Action
 from recovery.steps.adopt import Adopt
 from recovery.steps.base import StepSpec
@@ -21,6 +20,7 @@ from releases.compare.verdicts import expires
 from releases.helm.order import install_rank
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity
+from releases.workloads import kinds
 
 
 def resource_steps(

@@ -12,6 +12,7 @@ from releases.compare.restoring import stable_state
 from releases.compare.result import Comparison, Resource
 from releases.kube.fields import Path, path_text, restored, value_at
 from releases.kube.identity import Json
+from releases.workloads.pods import Pod
 
 
 def shown_by(comparison: Comparison, choices: Choices, state: EndState) -> Shown:
@@ -77,5 +78,5 @@ def _secrets(resource: Resource, choices: Choices) -> SecretChange:
     )
 
 
-def _names(pods: Iterable[Json]) -> dict[str, str]:
-    return {pod["metadata"]["uid"]: pod["metadata"]["name"] for pod in pods}
+def _names(pods: Iterable[Pod]) -> dict[str, str]:
+    return {pod.uid: pod.name for pod in pods}

@@ -4,7 +4,7 @@ from recovery.goals.registry import kind_of_plan
 from recovery.models import Plan, State
 from recovery.predict.result import Severity
 from releases.kube.identity import Json
-from releases.live.condition import Condition
+from releases.workloads.judge import Condition
 
 _PREDICTED: dict[str, str] = {
     Condition.SERVING: "The release will serve after this plan.",

@@ -1,1 +1,1 @@
-"""What a plan would leave running, and what it did leave. Only `reading` and `observing` do I/O."""
+"""What steps would do to a snapshot. Only `reading` and `helm` ask the cluster."""

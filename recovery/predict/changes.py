@@ -1,17 +1,18 @@
 """One resource before and after a plan, or an upgrade. Pure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 
-from recovery.steps import kinds
 from releases.compare.objects import essence
 from releases.compare.result import Comparison, Resource, Verdict
-from releases.helm.manifest import documents_in
 from releases.kube.fields import Path, differences, value_at
 from releases.kube.identity import Identity, Json
-
-ROLLING = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, kinds.DAEMON_SET)
+from releases.workloads import kinds
+from releases.workloads.documents import documents_of
+from releases.workloads.objects import Object, Workload, parse, parse_document
+from releases.workloads.templates import PodTemplate
 
 
 class Fate(StrEnum):
@@ -45,6 +46,24 @@ class Change:
     def kind(self) -> kinds.Kind:
         return kinds.kind_of(self.identity)
 
+    @cached_property
+    def old(self) -> Object | None:
+        return parse(self.before, self.identity) if self.before else None
+
+    @cached_property
+    def new(self) -> Object | None:
+        """With the status that it has now, unless it is a new object."""
+        read = parse_document if self.fate in (Fate.CREATED, Fate.RECREATED) else parse
+        return read(self.after, self.identity) if self.after else None
+
+    @property
+    def template_before(self) -> PodTemplate:
+        return self.old.template if isinstance(self.old, Workload) else PodTemplate()
+
+    @property
+    def template_after(self) -> PodTemplate:
+        return self.new.template if isinstance(self.new, Workload) else PodTemplate()
+
     @property
     def is_written(self) -> bool:
         return self.replaces_pods or self.fate not in (Fate.UNCHANGED, Fate.ABANDONED)
@@ -62,7 +81,7 @@ class Change:
         """A workload that the last good revision ran and the target wants, and nothing creates."""
         is_gone = self.fate == Fate.ABANDONED and self.after is None and not self.unread
         is_wanted = self.target is not None and value_at(self.target, ("spec", "replicas")) != 0
-        return is_gone and is_wanted and self.last_good is not None and self.kind in ROLLING
+        return is_gone and is_wanted and self.last_good is not None and self.kind in kinds.ROLLING
 
 
 class Changes:
@@ -86,18 +105,10 @@ class Changes:
 
 
 def last_good_documents(comparison: Comparison) -> Mapping[Identity, Json]:
-    subject = comparison.subject
-    documents = documents_in(subject.last_good.manifest) if subject.last_good else ()
-    bodies = {
-        (
-            each.body["kind"],
-            value_at(each.body, ("metadata", "namespace")) or subject.namespace,
-            value_at(each.body, ("metadata", "name")),
-        ): each.body
-        for each in documents
-    }
+    home = comparison.subject.namespace
+    bodies = documents_of(comparison.subject.last_good, home)
     return {
         it: body
         for it in (resource.identity for resource in comparison.resources)
-        if (body := bodies.get((it.kind, it.namespace or subject.namespace, it.name)))
+        if (body := bodies.get(replace(it, namespace=it.namespace or home)))
     }

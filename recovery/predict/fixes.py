@@ -1,72 +1,79 @@
-"""Whether a change to another object may be what a failing one needs. Pure."""
+"""Whether a change may be what a failing object needs. Pure."""
 
 from collections.abc import Iterable, Sequence
 
 from recovery.predict.changes import Change
-from recovery.predict.podspec import (
-    claim_templates_of,
-    claims_of,
-    mapping,
-    references_of,
-    template_of,
-)
-from recovery.predict.rollouts import ROLLING
-from recovery.recipes.labels import pod_labels, serves
-from recovery.steps import kinds
-from releases.diagnosis.pods import symptom_of
-from releases.kube.fields import leaves, value_at
-from releases.kube.identity import Identity, Json
-from releases.kube.readiness import assess
+from recovery.predict.state import EndState
+from releases.kube.fields import mapping_at
+from releases.kube.identity import Identity
+from releases.workloads import kinds
+from releases.workloads.objects import Service, Workload
+from releases.workloads.pods import MAY_BE_WAITING, Pod, PodFault
 
-# What a program does when it cannot reach something. "starting": an init container waits for it.
-_MAY_BE_WAITING = {"crash", "unready", "starting"}
+_LACKS_ROOM = {PodFault.UNSCHEDULABLE, PodFault.ATTACH}
 
 
 def possible_fix(
-    failing: Change, pods: Sequence[Json], changes: Iterable[Change], hooks: Iterable[Identity] = ()
+    failing: Change, pods: Sequence[Pod], changes: Iterable[Change], hooks: Iterable[Identity] = ()
 ) -> Identity | None:
-    """`pods`: those of `failing`, if it is a workload."""
+    """`pods`: those of `failing`."""
     others = [it for it in changes if it.changes_content and it.identity != failing.identity]
+    faults = {pod.symptom.kind for pod in pods if pod.is_active and pod.symptom}
     fixes = [it for it in (*(it.identity for it in others), *hooks) if _refers_to(failing, it)]
-    if _has_worked(failing) and _may_be_waiting(failing, pods):
+    old, new = failing.old, failing.new
+    if isinstance(old, Workload) and isinstance(new, Workload) and old.strategy != new.strategy:
+        # Old pods may hold what the new ones need.
+        fixes += [failing.identity] if faults <= _LACKS_ROOM | MAY_BE_WAITING else []
+    if faults & _LACKS_ROOM:
+        fixes += [each.identity for each in others if each.kind in kinds.WORKLOADS and each.old]
+    may_wait = failing.kind not in kinds.WORKLOADS or (faults and faults <= MAY_BE_WAITING)
+    if may_wait and _has_worked(failing):
         fixes += [each.identity for each in others if _may_depend_on(failing, each)]
     return next(iter(fixes), None)
 
 
+def definition_change(state: EndState, custom: Identity) -> Identity | None:
+    """What may make a custom resource readable again: a change to its CRD, or to its needs."""
+    for each in state.of_kind(kinds.DEFINITION):
+        spec = mapping_at(each.after, "spec")
+        if (spec.get("group"), mapping_at(spec, "names").get("kind")) == kinds.kind_of(custom):
+            if mapping_at(each.before, "spec") != spec:
+                return each.identity
+            return possible_fix(each, (), state.changes)
+    return None
+
+
 def _refers_to(failing: Change, other: Identity) -> bool:
-    obj = failing.after
+    found, template = failing.new, failing.template_after
+    if found is None:
+        return False
     if kinds.is_custom(failing.identity):
         is_settings = kinds.kind_of(other) in (kinds.SECRET, kinds.CONFIG_MAP)
-        spec = mapping(obj, "spec")
-        is_named = any(value_at(spec, path) == other.name for path in leaves(spec))
-        return is_named and (is_settings or kinds.is_custom(other))
-    if other.kind in ("StorageClass", "PersistentVolume"):
-        return bool(claims_of(template_of(obj)) or claim_templates_of(obj))
-    return any(each.identity == other for each in references_of(obj, failing.identity.namespace))
+        return other.name in found.words and (is_settings or kinds.is_custom(other))
+    if kinds.kind_of(other) in (kinds.STORAGE_CLASS, kinds.VOLUME):
+        return bool(template.claims or template.claim_templates)
+    return template.waits_for(other) or any(each.identity == other for each in found.needs)
 
 
 def _has_worked(failing: Change) -> bool:
     """It is as in the last good revision, so the fault is probably elsewhere."""
     target, good = (
-        template_of(each) or mapping(each, "spec") for each in (failing.target, failing.last_good)
+        mapping_at(each, "spec", "template") or mapping_at(each, "spec")
+        for each in (failing.target, failing.last_good)
     )
     return bool(good) and not failing.supplied and target == good
-
-
-def _may_be_waiting(failing: Change, pods: Sequence[Json]) -> bool:
-    symptoms = {symptom.kind for pod in pods if (symptom := symptom_of(pod))}
-    return kinds.is_custom(failing.identity) or (bool(symptoms) and symptoms <= _MAY_BE_WAITING)
 
 
 def _may_depend_on(failing: Change, other: Change) -> bool:
     """No manifest says that an application needs its database, a Service or a permission."""
     if other.identity.kind == "NetworkPolicy":
         return True
-    if other.after is None:
+    if other.new is None:
         return False
-    if other.kind in ROLLING or kinds.is_custom(other.identity):
-        return other.before is None or not assess(other.before).ready
-    if other.kind == kinds.SERVICE:
-        is_workload = failing.kind in ROLLING
-        return is_workload and not serves(other.after, pod_labels(failing.after))
+    if other.kind in kinds.ROLLING or kinds.is_custom(other.identity):
+        return other.old is None or not other.old.readiness.ready
+    if isinstance(other.new, Service):
+        own = failing.new
+        is_workload = isinstance(own, Workload) and own.kind in kinds.ROLLING
+        return is_workload and not other.new.selector.matches(failing.template_after.labels)
     return other.identity.group == kinds.RBAC

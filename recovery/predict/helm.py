@@ -27,7 +27,7 @@ def predict_upgrade(
         subject.namespace,
         [_change(changes, subject, each) for each in comparison.resources],
         read_facts(client, comparison, patience=_TIMEOUT_SECONDS),
-        _first_hooks(comparison),
+        hooks=_first_hooks(comparison),
         waits_before_pruning=False,
     )
     return predict(state)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from releases.kube.identity import Identity, Json
-from releases.live.condition import LiveState
+from releases.workloads.judge import Health
 
 
 class Rule(StrEnum):
@@ -14,6 +14,7 @@ class Rule(StrEnum):
     CUSTOM_RESOURCE = "custom_resource"
     REPLACEMENT = "replacement"
     TRAFFIC = "traffic"
+    LEFTOVER = "leftover"
     NEXT_UPGRADE = "next_upgrade"
 
 
@@ -50,8 +51,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Outcome:
-    now: LiveState
-    predicted: LiveState
+    now: Health
+    predicted: Health
     # The most severe first.
     findings: tuple[Finding, ...] = ()
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from recovery.steps.kinds import SERVICE, kind_of
 from releases.compare.result import Comparison, Resource
 from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, KubeError, Reply, Write
@@ -11,6 +10,7 @@ from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
 from releases.kube.permissions import chart_hint, client_may
 from releases.masking.hiding import redact_with
+from releases.workloads.kinds import SERVICE, kind_of
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from recovery.recipes.recipe import (
 from recovery.recipes.rollout import max_unavailable, rollout_outage
 from recovery.steps.base import StepSpec
 from recovery.steps.handover import ORPHANED_FROM, Handover
-from recovery.steps.kinds import DEPLOYMENT, kind_of
 from recovery.steps.label_pods import LabelPods
 from releases.compare.result import Resource
 from releases.kube.builtin import PODS, REPLICA_SETS
+from releases.workloads.kinds import DEPLOYMENT, kind_of
 
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:

@@ -3,7 +3,7 @@
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, live_and_new, recreate_step
 from recovery.steps.actions import Action
-from recovery.steps.kinds import job_is_active
+from recovery.steps.deletable import job_is_active
 from releases.compare.result import Resource
 
 STILL_RUNNING = (

@@ -1,39 +1,24 @@
-"""Selectors, and the labels that running pods need to pass from one workload to its successor."""
+"""The labels that running pods need to pass from one workload to its successor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from recovery.steps.handover import ORPHANED_FROM
 from releases.compare.result import Resource
 from releases.kube.builtin import REPLICA_SETS
 from releases.kube.client import KubeClient
-from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
-
-Labels = Mapping[str, str]
-
-
-def selects(selector: Json, labels: Labels) -> bool:
-    """For a LabelSelector."""
-    wanted = selector.get("matchLabels") or {}
-    return all(labels.get(key) == value for key, value in wanted.items()) and all(
-        _satisfies(expression, labels) for expression in selector.get("matchExpressions") or ()
-    )
+from releases.workloads.selectors import Labels, Selector
+from releases.workloads.templates import PodTemplate
 
 
 def serves(service: Json | None, labels: Labels) -> bool:
-    selector = service_selector(service)
-    return bool(selector) and selects({"matchLabels": selector}, labels)
-
-
-def service_selector(service: Json | None) -> Labels:
-    selector = value_at(service, ("spec", "selector"))
-    return selector if isinstance(selector, dict) else {}
+    selector = Selector.of_service(service)
+    return bool(selector) and selector.matches(labels)
 
 
 def pod_labels(workload: Json | None) -> Labels:
-    labels = value_at(workload, ("spec", "template", "metadata", "labels"))
-    return labels if isinstance(labels, dict) else {}
+    return PodTemplate.of(workload).labels
 
 
 @dataclass(frozen=True)
@@ -52,23 +37,15 @@ def relabelling(live: Json, desired: Json, services: Sequence[Resource]) -> Rela
     added = {
         key: value
         for key, value in new.items()
-        if key not in old and selects(live["spec"]["selector"], {**old, key: value})
+        if key not in old and Selector.of(live["spec"]["selector"]).matches({**old, key: value})
     }
     widened = {**old, **added}
     switching = [each for each in serving if not serves(each.desired, widened)]
-    selected_on = {key for each in switching for key in service_selector(each.desired)}
-    if not selects(selector := desired["spec"]["selector"], widened):
-        selected_on |= set(selector.get("matchLabels") or ())
-        selected_on |= {each["key"] for each in selector.get("matchExpressions") or ()}
+    selected_on = {key for each in switching for key in Selector.of_service(each.desired).keys}
+    if not (selector := Selector.of(desired["spec"]["selector"])).matches(widened):
+        selected_on |= selector.keys
     changed = {key: new.get(key) for key in sorted(selected_on) if widened.get(key) != new.get(key)}
     return Relabelling(added, changed, tuple(each.key for each in switching))
-
-
-def _satisfies(expression: Json, labels: Labels) -> bool:
-    key, operator = str(expression["key"]), str(expression["operator"])
-    if operator in ("In", "NotIn"):
-        return (labels.get(key) in (expression.get("values") or ())) == (operator == "In")
-    return (key in labels) == (operator == "Exists")
 
 
 def orphaned_from(client: KubeClient, deployment: Identity) -> list[Json]:

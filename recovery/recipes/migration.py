@@ -9,15 +9,15 @@ from recovery.recipes import claim_users, copy_job, statefulset
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, live_and_new, stored_body, unavailable
 from recovery.recipes.volumes import is_intact, size_of
-from recovery.steps import kinds
 from recovery.steps.migrate_data import MigrateData
 from recovery.steps.move import Move
 from releases.compare.result import Resource, Verdict
 from releases.compare.writes import deletion
-from releases.kube.builtin import CLAIMS, CLASSES, JOBS, PODS, VOLUMES
+from releases.kube.builtin import CLAIMS, JOBS, PODS, STORAGE_CLASSES, VOLUMES
 from releases.kube.client import Write
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
 
 CLAIM = ("", CLAIMS.kind)
 
@@ -146,7 +146,7 @@ def _refusal(context: RecipeContext, live: Json, target: Json) -> str:
     if spec.get("accessModes") == ["ReadOnlyMany"]:
         return f"The target makes {name} read-only, so nothing can be copied to it."
     storage_class = spec.get("storageClassName")
-    if storage_class and context.client.get(CLASSES.path("", storage_class)) is None:
+    if storage_class and context.client.get(STORAGE_CLASSES.path("", storage_class)) is None:
         return f"The StorageClass {storage_class} does not exist."
     if not (reply := context.rehearse(_asking_for(live, target))).ok:
         return f"A second claim beside {name} would be refused. {context.masked(reply.message)}"
@@ -185,9 +185,9 @@ def _writers(context: RecipeContext, namespace: str, claims: list[str]) -> list[
 
 def _lacking(context: RecipeContext, resource: Resource, users: list[Resource]) -> str:
     stopping = {claim_users.STOPPABLE[each.identity.kind]: ("patch",) for each in users}
-    return context.lacks("", {VOLUMES: ("get", "patch"), CLASSES: ("get",)}) or context.lacks(
-        resource.identity.namespace, {**_NEEDS, **stopping}
-    )
+    return context.lacks(
+        "", {VOLUMES: ("get", "patch"), STORAGE_CLASSES: ("get",)}
+    ) or context.lacks(resource.identity.namespace, {**_NEEDS, **stopping})
 
 
 def _placement(users: list[Resource]) -> Json:

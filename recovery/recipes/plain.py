@@ -3,8 +3,8 @@
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, recreate_step
 from recovery.steps.actions import Action
-from recovery.steps.kinds import BARE_POD_KINDS, CONFIG_MAP, SECRET, kind_of
 from releases.compare.result import Resource
+from releases.workloads.kinds import BARE_POD_KINDS, CONFIG_MAP, SECRET, kind_of
 
 
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:

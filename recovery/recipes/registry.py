@@ -17,11 +17,12 @@ from recovery.recipes import (
 )
 from recovery.recipes.context import RecipeContext
 from recovery.recipes.recipe import Recipe, Topic, live_and_new, replacement_of, unavailable
-from recovery.steps import kinds
+from recovery.steps import deletable
 from recovery.steps.actions import Action
 from releases.compare.result import Resource
 from releases.kube.client import KubeError
 from releases.kube.identity import Identity
+from releases.workloads import kinds
 
 R = TypeVar("R", Recipe, Recipe | None)
 
@@ -84,15 +85,15 @@ def _if_readable(
 
 def _preferred(identity: Identity) -> Action:
     kind = kinds.kind_of(identity)
-    if kind in (*kinds.DESTROYS, kinds.SERVICE_ACCOUNT) or kinds.is_custom(identity):
+    if kind in (*deletable.DESTROYS, kinds.SERVICE_ACCOUNT) or kinds.is_custom(identity):
         return Action.PATCH
     return Action.ABANDON if kind == kinds.JOB else Action.RECREATE
 
 
 def never_recreated(resource: Resource) -> str:
     kind, live = kinds.kind_of(resource.identity), live_and_new(resource)[0]
-    if kind in kinds.DESTROYS:
-        return f"Refloat never recreates it: {kinds.DESTROYS[kind]}."
+    if kind in deletable.DESTROYS:
+        return f"Refloat never recreates it: {deletable.DESTROYS[kind]}."
     if kind == kinds.SERVICE_ACCOUNT or live.get("type") == "kubernetes.io/service-account-token":
         return "Refloat never recreates it: deleting it revokes the tokens that are in use."
     if finalizers := set(live["metadata"].get("finalizers") or ()) - {

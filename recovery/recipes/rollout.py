@@ -1,17 +1,15 @@
 """What a new pod template does to a workload's running pods. Pure."""
 
-import math
-
-from recovery.steps import kinds
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource
 from releases.kube.fields import restored, value_at
 from releases.kube.identity import Json
+from releases.workloads import kinds
+from releases.workloads.strategy import Strategy
 
 
 def rolls(workload: Json) -> bool:
-    on_delete = value_at(workload, ("spec", "updateStrategy", "type")) == "OnDelete"
-    return not on_delete and not value_at(workload, ("spec", "paused"))
+    return Strategy.of(workload).rolls
 
 
 def old_pods_stay(resource: Resource) -> str:
@@ -29,7 +27,7 @@ def rollout_outage(resource: Resource) -> str:
     replicas = value_at(desired, ("spec", "replicas"))
     if kind == kinds.STATEFUL_SET and replicas == 1:
         why = "it has only one"
-    elif value_at(desired, ("spec", "strategy", "type")) == "Recreate":
+    elif Strategy.of(desired).stops_all_first:
         why = "its strategy is Recreate"
     elif kind == kinds.DEPLOYMENT and max_unavailable(desired) >= chart_replicas(desired):
         why = "its strategy lets all of them be unavailable at once"
@@ -43,16 +41,8 @@ def chart_replicas(deployment: Json | None) -> int:
 
 
 def max_surge(deployment: Json | None) -> int:
-    return math.ceil(_in_pods(deployment, "maxSurge"))
+    return Strategy.of(deployment).surge(chart_replicas(deployment))
 
 
 def max_unavailable(deployment: Json | None) -> int:
-    """The controller makes it one if neither limit would let a rollout start."""
-    return math.floor(_in_pods(deployment, "maxUnavailable")) or int(not max_surge(deployment))
-
-
-def _in_pods(deployment: Json | None, limit: str) -> float:
-    value = value_at(deployment, ("spec", "strategy", "rollingUpdate", limit))
-    if isinstance(value, int):
-        return value
-    return int((value or "25%").removesuffix("%")) * chart_replicas(deployment) / 100
+    return Strategy.of(deployment).unavailable(chart_replicas(deployment))

@@ -3,11 +3,11 @@
 import re
 
 from recovery.recipes.context import RecipeContext
-from recovery.recipes.labels import service_selector
 from recovery.recipes.recipe import Recipe, Topic, live_and_new, recreate_step, unavailable
 from recovery.steps.actions import Action
 from releases.compare.result import Change, Resource
 from releases.kube.builtin import ENDPOINTS
+from releases.workloads.selectors import Selector
 
 LOAD_BALANCER_FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 
@@ -21,7 +21,7 @@ _ALLOCATED = re.compile(
 def recipe(context: RecipeContext, resource: Resource) -> Recipe:
     live, new = live_and_new(resource)
     name = resource.identity
-    hand_written = not service_selector(live) and not service_selector(new)
+    hand_written = not Selector.of_service(live) and not Selector.of_service(new)
     if hand_written and (lacking := context.lacks(name.namespace, {ENDPOINTS: ("get", "create")})):
         return unavailable(lacking)
     if new["spec"].get("clusterIP") in {live["spec"].get("clusterIP")} - {None, "", "None"}:

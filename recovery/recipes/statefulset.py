@@ -13,6 +13,7 @@ from recovery.steps.restart_pods import RestartPods
 from releases.compare.result import Resource
 from releases.kube.fields import value_at
 from releases.kube.identity import Json
+from releases.workloads.objects import Workload, parse
 
 
 def recipe(context: RecipeContext, resource: Resource, *, moved: Collection[str] = ()) -> Recipe:
@@ -131,6 +132,5 @@ def _templates(stateful_set: Json) -> dict[str, Json]:
 
 
 def _ordinals(stateful_set: Json) -> range:
-    start = value_at(stateful_set, ("spec", "ordinals", "start")) or 0
-    replicas = value_at(stateful_set, ("spec", "replicas"))
-    return range(start, start + (1 if replicas is None else replicas))
+    workload = parse(stateful_set)
+    return workload.ordinals if isinstance(workload, Workload) else range(0)

@@ -6,20 +6,21 @@ from collections.abc import Mapping
 from kubernetes.utils.quantity import parse_quantity
 
 from recovery.recipes.context import RecipeContext
-from recovery.steps import kinds
+from recovery.steps import deletable
 from releases.compare.result import Resource
 from releases.kube.builtin import CLAIMS
 from releases.kube.client import MERGE_PATCH, KubeClient, KubeError, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
 
 _STATEFUL_SETS = ApiResource("apps/v1", "StatefulSet", "statefulsets")
 
 
 def loss_from_patching(live: Json, after: Json) -> str:
     """Why turning `live` into `after` could destroy data; empty if it could not."""
-    if (loss := kinds.loss_from_deleting(after)) and _owners(after) - _owners(live):
+    if (loss := deletable.loss_from_deleting(after)) and _owners(after) - _owners(live):
         return f"The target gives it an owner. Kubernetes deletes it once that is gone, and {loss}."
     if (after["apiVersion"], after["kind"]) != ("v1", "PersistentVolume"):
         return ""

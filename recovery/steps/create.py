@@ -1,8 +1,8 @@
 from typing import Literal
 
-from recovery.steps import kinds
 from recovery.steps.base import ObjectStep
 from releases.kube.identity import Json
+from releases.workloads import kinds
 
 
 class Create(ObjectStep):

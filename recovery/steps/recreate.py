@@ -1,9 +1,9 @@
 from typing import Literal
 
-from recovery.steps import kinds
 from recovery.steps.base import ConditionalStep
 from recovery.steps.handover import Handover
 from releases.kube.identity import Json
+from releases.workloads import kinds
 
 _ADOPTING = (Handover.LABEL_REPLICA_SETS, Handover.LABEL_PODS)
 

@@ -1,8 +1,9 @@
 from typing import Literal
 
-from recovery.steps import kinds
+from recovery.steps import deletable
 from recovery.steps.base import ObjectStep
 from releases.kube.identity import Json
+from releases.workloads import kinds
 
 
 class RunHook(ObjectStep):
@@ -35,4 +36,4 @@ class RunHook(ObjectStep):
 
     @property
     def holds_data(self) -> bool:
-        return kinds.kind_of(self.identity) in kinds.DESTROYS
+        return kinds.kind_of(self.identity) in deletable.DESTROYS

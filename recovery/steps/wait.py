@@ -1,7 +1,7 @@
 from typing import Literal
 
-from recovery.steps import kinds
 from recovery.steps.base import ObjectStep
+from releases.workloads import kinds
 
 
 class Wait(ObjectStep):

@@ -44,7 +44,8 @@ class Fleet:
                 self.cluster.api.request("POST", "/api/v1/namespaces", body)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._add_release, numbers))
-            list(pool.map(partial(self._create, "Deployment"), numbers))
+            for kind in ("ConfigMap", "Secret", "Deployment"):
+                list(pool.map(partial(self._create, kind), numbers))
             self.wait_until_ready(numbers)
             # Last, so that the endpoints of each are written only once.
             list(pool.map(partial(self._create, "Service"), numbers))
@@ -65,7 +66,6 @@ class Fleet:
         self.cluster.api.request("POST", path, body)
 
     def _create(self, kind: str, number: int) -> None:
-        """The ConfigMaps and Secrets are left out: no pod uses them, and no row reads them."""
         name, namespace = name_of(number), namespace_of(number)
         path = self.cluster.api.resource(kind).path(namespace)
         for each in _resources(_components(self.record_bytes)):

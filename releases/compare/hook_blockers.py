@@ -7,7 +7,7 @@ from releases.compare.creating import invalid_elsewhere, replacement_refusal
 from releases.compare.display import masked_about_upload
 from releases.compare.inventory import HOOK, Entry
 from releases.compare.locating import located
-from releases.compare.lookahead import pod_refusal, without_pending
+from releases.compare.lookahead import pod_refusal
 from releases.compare.objects import annotation
 from releases.compare.result import Blocker
 from releases.compare.writes import Writes
@@ -15,6 +15,8 @@ from releases.kube.client import KubeError, Reply
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
+from releases.snapshots.admission import spec_without
+from releases.workloads.templates import PodTemplate
 
 
 def hook_blockers(context: CompareContext, hook: Entry) -> list[Blocker]:
@@ -70,7 +72,7 @@ def _problems(context: CompareContext, hook: Entry, api: ApiResource, body: Json
 
     rehearsal = Rehearsal(context, writes, live)
     if identity.kind == "Pod" and isinstance(body.get("spec"), dict):
-        body = {**body, "spec": without_pending(body["spec"], identity.namespace, comes_first)}
+        body = {**body, "spec": spec_without(PodTemplate.of(body, identity.namespace), comes_first)}
     reply = rehearsal.attempt(writes.create(body))
     if reply.status == 404:
         yield from _without_namespace(rehearsal, body, reply, comes_first(_namespace(identity)))

@@ -7,13 +7,13 @@ from functools import cache
 
 from releases.compare.objects import annotation, marked, without_bookkeeping
 from releases.compare.result import Subject
-from releases.compare.versions import converted, lasting_group, served
+from releases.compare.versions import converted, served
 from releases.helm.manifest import CRDS_FOLDER, Document, documents_in
 from releases.helm.record import Record
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName, Discovery
 from releases.kube.fields import value_at, with_value
-from releases.kube.identity import Identity, Json
+from releases.kube.identity import Identity, Json, lasting_group
 
 HOOK = "helm.sh/hook"
 

@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from releases.compare.context import CompareContext
-from releases.compare.lookahead import QUOTAS, pod_usage
 from releases.compare.result import Blocker, Resource, Verdict
+from releases.kube.builtin import QUOTAS, SECRETS
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.fields import children, value_at
 from releases.kube.identity import Identity, Json, group_of
 from releases.kube.quantity import amount, quantity_text
+from releases.workloads.templates import PodTemplate
 
 # Helm's default --history-max. From then on it deletes a record for each one that it stores.
 _HISTORY_MAX = 10
-_SECRETS = ApiResource("v1", "Secret", "secrets")
 _RECORD = "Helm's record"
 
 # What is written, as the API, the object as it is now, and as it will be.
@@ -34,7 +34,7 @@ def quota_blockers(context: CompareContext, resources: Sequence[Resource]) -> It
             writes[each.identity.namespace][str(each.identity)] = each.api, each.live, each.desired
     stores = not subject.base or subject.base[-1].version < _HISTORY_MAX
     if stores and context.stores_secrets:
-        writes[subject.namespace][_RECORD] = (_SECRETS, None, {})
+        writes[subject.namespace][_RECORD] = (SECRETS, None, {})
     refused = {str(each.identity) for each in resources if each.verdict == Verdict.REJECTED}
     for namespace, written in writes.items():
         if not context.may_see(Identity("", QUOTAS.kind, namespace, "")):
@@ -83,7 +83,7 @@ def _usage(api: ApiResource, obj: Json | None, name: str) -> Decimal:
         return Decimal(1)
     kind, type_ = "" if group else api.kind, value_at(obj, ("spec", "type"))
     if kind == "Pod":
-        return pod_usage(obj, name)
+        return PodTemplate.of(obj).usage(name)
     if kind == "Service" and name == "services.loadbalancers":
         return Decimal(type_ == "LoadBalancer")
     if kind == "Service" and name == "services.nodeports":

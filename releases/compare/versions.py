@@ -4,17 +4,8 @@ from typing import Any
 
 from releases.kube.discovery import ApiResource, Discovery
 from releases.kube.fields import value_at, with_value
-from releases.kube.identity import Json, group_of
+from releases.kube.identity import Json, lasting_group
 
-# No API tells that these are the same objects as before under another group.
-_LEFT_EXTENSIONS = {
-    "DaemonSet": "apps",
-    "Deployment": "apps",
-    "ReplicaSet": "apps",
-    "Ingress": "networking.k8s.io",
-    "NetworkPolicy": "networking.k8s.io",
-    "PodSecurityPolicy": "policy",
-}
 _SELECTOR = ("spec", "selector")
 _METRICS = ("spec", "metrics")
 # Each field of a metric in autoscaling/v2beta1, with its place since then.
@@ -29,11 +20,6 @@ _METRIC_FIELDS = {
     "targetAverageUtilization": ("target", "averageUtilization"),
 }
 _TARGET_TYPES = {"averageUtilization": "Utilization", "averageValue": "AverageValue"}
-
-
-def lasting_group(api_version: str, kind: str) -> str:
-    group = group_of(api_version)
-    return _LEFT_EXTENSIONS.get(kind, group) if group == "extensions" else group
 
 
 def served(discovery: Discovery, api_version: str, kind: str) -> ApiResource | None:

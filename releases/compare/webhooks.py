@@ -9,6 +9,8 @@ from releases.compare.judgement import Judgement
 from releases.compare.result import Verdict
 from releases.kube.fields import children, value_at
 from releases.kube.identity import Identity, Json
+from releases.workloads.selectors import Selector
+from releases.workloads.templates import PodTemplate
 
 _GROUP = "admissionregistration.k8s.io"
 _NO_ANSWER = re.compile(r'failed calling webhook "([^"]+)"')
@@ -69,17 +71,16 @@ def _servers(context: CompareContext, webhook: Json) -> list[Entry]:
     )
     entries = context.inventory.entries
     service = entries.get(Identity("", "Service", namespace, name))
-    selector = children(value_at(service and service.desired, ("spec", "selector")))
+    selector = Selector.of_service(service and service.desired)
     if service is None or not selector:
         return []
-    labels = ("spec", "template", "metadata", "labels")
     return [
         service,
         *(
             each
             for each in entries.values()
             if (each.identity.group, each.identity.namespace) == ("apps", namespace)
-            and selector.items() <= children(value_at(each.desired, labels)).items()
+            and selector.matches(PodTemplate.of(each.desired).labels)
         ),
     ]
 

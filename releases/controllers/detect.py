@@ -5,9 +5,9 @@ from django.conf import settings
 from releases.controllers import fleet, flux, k3s, operators
 from releases.controllers.controller import Controller
 from releases.controllers.evidence import ControllerEvidence
-from releases.diagnosis.records import newest_revisions, readable_records
 from releases.kube.discovery import Discovery
 from releases.models import Release
+from releases.stored_records import newest_revisions, readable_records
 
 __all__ = ["Controller", "find_controller", "find_controllers"]
 

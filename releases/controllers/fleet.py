@@ -5,8 +5,8 @@ import re
 
 from releases.controllers.controller import Controller, Switch
 from releases.controllers.evidence import ControllerEvidence
-from releases.diagnosis.commands import kubectl
 from releases.kube.client import KubeError
+from releases.kube.commands import kubectl
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
 

@@ -8,12 +8,12 @@ import durationpy
 
 from releases.controllers.controller import Controller, Switch
 from releases.controllers.evidence import ControllerEvidence
-from releases.diagnosis.commands import command
-from releases.diagnosis.documents import documents_of
 from releases.helm.record import Record
 from releases.kube.client import KubeError
+from releases.kube.commands import command
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
+from releases.workloads.documents import documents_of
 
 GROUP = "helm.toolkit.fluxcd.io"
 # The one manager whose fields Flux's kustomize-controller does not take back.

@@ -2,12 +2,12 @@
 
 from releases.controllers.controller import Controller, Switch, annotation_switch
 from releases.controllers.evidence import ControllerEvidence
-from releases.diagnosis.commands import kubectl
 from releases.kube.builtin import PODS
 from releases.kube.client import KubeError
+from releases.kube.commands import kubectl
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Json
-from releases.kube.readiness import condition
+from releases.workloads.readiness import condition
 
 UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
 _USUAL_NAMESPACE = "kube-system"

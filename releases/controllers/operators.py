@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from releases.controllers.controller import Controller, annotation_switch
 from releases.controllers.evidence import ControllerEvidence
-from releases.diagnosis.commands import kubectl
 from releases.helm.manifest import documents_in
 from releases.kube.client import KubeError
+from releases.kube.commands import kubectl
 from releases.kube.discovery import BadName
 from releases.kube.identity import Identity, Json, group_of
 

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Callable
 
+from releases.compare.result import Resource
 from releases.diagnosis import field_advice
 from releases.diagnosis.catalogue import Code
-from releases.diagnosis.commands import command, kubectl
 from releases.diagnosis.guidance import Advice, AdviceContext
 from releases.diagnosis.messages import Problem
+from releases.kube.commands import command, kubectl
+from releases.kube.fields import value_at
 from releases.kube.quantity import amount, quantity_text
 
 _GENERAL = {
@@ -70,6 +72,20 @@ _GENERAL = {
         "Refloat stopped there, and does not retry or roll back by itself.",
         "The plan's page shows which steps ran. Remove the obstacle and propose a new plan.",
     ),
+    Code.INVALID_FLAGS: Advice(
+        "It does not go with another flag, or with how the release is applied: Helm 4 keeps a "
+        "release from Helm 3 client-side, and --force-conflicts needs server-side apply.",
+        "Finish the revision; the chart need not change. Then drop that flag, or, for "
+        "--force-conflicts, add --server-side=true.",
+    ),
+    Code.BEING_DELETED: Advice(
+        "Helm cannot create or change an object while its deletion is under way.",
+        "Let the deletion end, or remove the finalizer that blocks it. Then finish the revision.",
+    ),
+    Code.MISSING_RESOURCE: Advice(
+        "Helm needed it, and it did not exist or was deleted while Helm ran.",
+        "Find out what deletes it, or create it. Then finish the revision.",
+    ),
     Code.UNKNOWN: Advice(
         "Refloat does not recognise Helm's message.",
         "Read the message, and the comparison of each resource.",
@@ -87,6 +103,17 @@ def unbound_claim_fix(namespace: str, name: str) -> str:
         "A claim cannot change its class or size before it is bound. This one never was, so it "
         f"holds no data, and {kubectl(namespace, 'delete', 'pvc', name)} lets a new one "
         "be created."
+    )
+
+
+def removed_by_ttl(resource: Resource | None) -> Advice | None:
+    seconds = value_at(resource and resource.desired, ("spec", "ttlSecondsAfterFinished"))
+    if not isinstance(seconds, int):
+        return None
+    return Advice(
+        f"The Job's TTL removed it once it had finished (ttlSecondsAfterFinished: {seconds}), "
+        "while Helm was still waiting for it.",
+        "Finish the revision. In the chart, give it a longer TTL, or make it a hook.",
     )
 
 
@@ -232,6 +259,7 @@ _SPECIFIC: dict[Code, Callable[[Problem, AdviceContext], Advice | None]] = {
     Code.INVALID_MANIFEST: field_advice.invalid_advice,
     Code.UNPATCHABLE: field_advice.unpatchable_advice,
     Code.UNOWNED: _unowned,
+    Code.MISSING_RESOURCE: lambda problem, context: removed_by_ttl(context.resource),
     Code.TOO_LARGE: _too_large,
     Code.HOOK_FAILED: _hook_failed,
     Code.POLICY_DENIED: _policy,

@@ -1,9 +1,9 @@
 """What an unfinished attempt has already done to the cluster."""
 
 from releases.compare.result import Resource, Verdict
-from releases.diagnosis.documents import documents_of, identity_of
 from releases.diagnosis.inputs import DiagnosisInputs
-from releases.kube.identity import Identity
+from releases.kube.identity import Identity, identity_in
+from releases.workloads.documents import documents_of
 
 
 def changed_by_attempt(inputs: DiagnosisInputs) -> list[tuple[Resource, bool]]:
@@ -13,7 +13,7 @@ def changed_by_attempt(inputs: DiagnosisInputs) -> list[tuple[Resource, bool]]:
     for resource in inputs.comparison.resources:
         if resource.document and not resource.hidden and resource.verdict != Verdict.EXTRA:
             body = resource.document.body
-            before = good.get(identity_of(body, inputs.history.namespace))
+            before = good.get(identity_in(body, inputs.history.namespace))
             if before != body:
                 changed.append((resource, before is None))
     return changed

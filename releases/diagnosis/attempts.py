@@ -28,6 +28,11 @@ class Failure:
     problem: Problem
     records: tuple[Record, ...]
 
+    def is_about_namespace(self, name: str) -> bool:
+        problem = self.problem
+        named = (problem.kind, problem.name) == ("Namespace", name)
+        return named or (problem.code, problem.blamed) == (Code.NAMESPACE_TERMINATING, name)
+
 
 def has_failed(record: Record) -> bool:
     """A failed rollback relabels the failure before it as superseded, but keeps its description."""

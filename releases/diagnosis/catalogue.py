@@ -11,6 +11,7 @@ class Code(StrEnum):
     FIELD_CONFLICT = "field_conflict"
     UNPATCHABLE = "unpatchable"
     INVALID_MANIFEST = "invalid_manifest"
+    INVALID_FLAGS = "invalid_flags"
     UNOWNED = "unowned"
     REMOVED_API = "removed_api"
     POLICY_DENIED = "policy_denied"
@@ -47,6 +48,7 @@ _WORDING = {
     Code.FIELD_CONFLICT: ("Field conflict", "Another manager owns {fields} of {subject}"),
     Code.UNPATCHABLE: ("Patch not possible", "Helm's patch cannot express the change to {subject}"),
     Code.INVALID_MANIFEST: ("Invalid manifest", "The manifest of {subject} is invalid"),
+    Code.INVALID_FLAGS: ("Invalid flags", "Helm refused {flags}"),
     Code.UNOWNED: ("Not owned", "{subject} already exists and does not belong to this release"),
     Code.REMOVED_API: ("API not served", "The cluster does not serve the API of {subject}"),
     Code.POLICY_DENIED: ("Denied by policy", "An admission policy denies {subject}"),
@@ -85,8 +87,23 @@ def title_of(code: Code, subject: str = "", fields: tuple[str, ...] = (), blamed
         hook=hook,
         fields=listing(fields) or "a field",
         blamed=blamed,
+        flags=_flags_in(blamed),
     )
     return title[0].upper() + title[1:]
+
+
+def _flags_in(words: str) -> str:
+    """Helm's errors use the names of its own options."""
+    letters = "".join(filter(str.isalpha, words.lower()))
+    flags = {
+        "forceconflicts": "--force-conflicts",
+        "forcereplace": "--force-replace",
+        "waitstrategy": "--wait",
+        "serverside": "--server-side",
+    }
+    return next(
+        (f"the flag {flag}" for name, flag in flags.items() if name in letters), "its flags"
+    )
 
 
 def listing(words: "tuple[str, ...] | list[str]", most: int = 3) -> str:

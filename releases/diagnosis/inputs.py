@@ -1,18 +1,28 @@
 """What a diagnosis is based on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from releases.compare.result import Comparison, Resource, Verdict
+from releases.compare.snapshot import expected_now, read_snapshot
+from releases.controllers.controller import Controller
 from releases.diagnosis.attempts import Failure, attempt_of, failures_of, since_last_success
+from releases.diagnosis.catalogue import Code
+from releases.diagnosis.rollouts import unfinished_hooks
 from releases.evidence.logs import HookLogs
 from releases.helm.history import UNFINISHED
 from releases.helm.record import Record
-from releases.kube.client import KubeClient
+from releases.kube.builtin import NAMESPACES
+from releases.kube.client import KubeClient, KubeError
+from releases.kube.discovery import BadName
 from releases.kube.identity import Json
 from releases.masking.hiding import redact_with
 from releases.masking.secrets import Secrets, secrets_of
+from releases.workloads.snapshot import Expected, Snapshot
+
+PASSING = (Verdict.IN_SYNC, Verdict.PATCHABLE, Verdict.MISSING)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,45 @@ class DiagnosisInputs:
     # Whether the caller may see a namespace; "" stands for cluster-scoped.
     may_see: Callable[[str], bool]
     logs: HookLogs | None = None
+    # As the mirror has it, so that the page and the list judge the same things.
+    expected: Sequence[Expected] = ()
+    find_controller: Callable[[], Controller | None] = lambda: None
+
+    @property
+    def is_deployed(self) -> bool:
+        """Helm reports nothing wrong, and the target is the deployed revision."""
+        return self.history.health == "healthy" and not self.history.past_rollbacks
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        expected = self.expected or expected_now(self.comparison.subject)
+        records = [*self.history.recent, *self.history.records[-1:]]
+        hooks = unfinished_hooks(records, self.history.namespace)
+        return read_snapshot(self.client, self.comparison, expected, hooks)
+
+    @cached_property
+    def terminating_namespaces(self) -> dict[str, Json]:
+        names = {
+            each.identity.name if each.identity.kind == NAMESPACES.kind else each.identity.namespace
+            for each in self.comparison.resources
+            if each.document and not each.hidden and each.verdict not in PASSING
+        }
+        found = {}
+        for name in sorted(filter(None, names)):
+            with suppress(KubeError, BadName):
+                namespace = self.client.get(NAMESPACES.path("", name))
+                if namespace and "deletionTimestamp" in namespace["metadata"]:
+                    found[name] = namespace
+        return found
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        """Less those that the deletion of a namespace accounts for."""
+        gone = self.terminating_namespaces
+        return [it for it in self.history.failures if not any(map(it.is_about_namespace, gone))]
+
+    def failures_of(self, codes: Collection[Code]) -> list[Failure]:
+        return [each for each in self.failures if each.problem.code in codes]
 
     @cached_property
     def present(self) -> list[tuple[Resource, Json]]:

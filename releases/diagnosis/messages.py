@@ -49,9 +49,11 @@ _SUBJECTS = [
         rf'(?:no|object) (?P<kind>\w+) with the name "{_NAME}"',
         rf"name: {_NAME}, kind: (?P<kind>\w+)",
         rf"kind: (?P<kind>\w+), namespace: \S*, name: {_NAME}",
-        rf"\b(?P<kind>[A-Z]\w+)/(?:[\w.-]*/)?{_NAME} (?:not ready|status)",
+        rf"\b(?P<kind>[A-Z]\w+)/(?:[\w.-]*/)?{_NAME} (?:not ready|status|still exists)",
         rf'\b(?P<kind>[a-z]+s)(?:\.[a-z0-9.-]+)? "{_NAME}" (?:is forbidden|already exists)',
+        rf'\b(?!namespaces)(?P<kind>[a-z]+s)(?:\.[a-z0-9.-]+)? "{_NAME}" not found',
         rf"\b(?P<kind>job|pod) {_NAME} failed",
+        rf"\b(?P<kind>job) is failed: [\w-]*/{_NAME}",
         rf'name: "{_NAME}" .*no matches for kind "(?P<kind>\w+)"',
         r'no matches for kind "(?P<kind>\w+)"(?P<name>)',
         r'\b(?P<kind>[A-Z]\w+) in version "\w+" cannot be handled(?P<name>)',
@@ -85,6 +87,7 @@ _IN_A_HOOK = {
     # Helm 3 cannot create what is still there; Helm 4 applies over it, and a Job cannot change.
     Code.UNOWNED: Code.HOOK_LEFT_BEHIND,
     Code.IMMUTABLE_FIELD: Code.HOOK_LEFT_BEHIND,
+    Code.BEING_DELETED: Code.HOOK_LEFT_BEHIND,
 }
 
 

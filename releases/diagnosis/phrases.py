@@ -10,6 +10,14 @@ from releases.diagnosis.catalogue import Code
 
 _TABLE: list[tuple[Code, list[str]]] = [
     (
+        Code.INVALID_FLAGS,
+        [
+            r"(?P<blamed>forceConflicts) enabled when|invalid client \w+ option\(s\)$",
+            r"invalid operation: cannot use (?P<blamed>.*) together",
+            r"(?P<blamed>wait strategy)|server-side apply not available",
+        ],
+    ),
+    (
         Code.WEBHOOK_UNAVAILABLE,
         [
             r'failed calling (?:admission )?webhook "(?P<blamed>[^"]+)"',
@@ -89,6 +97,7 @@ _TABLE: list[tuple[Code, list[str]]] = [
             r"illegal base64|quantities must match|cannot (?:convert|restore) \w+|\bis invalid\b",
         ],
     ),
+    (Code.BEING_DELETED, [r"object is being deleted|still exists\. status"]),
     (Code.UNOWNED, [r'"[^"]+" already exists']),
     (
         Code.CLUSTER_UNREACHABLE,
@@ -100,11 +109,12 @@ _TABLE: list[tuple[Code, list[str]]] = [
         ],
     ),
     (Code.CANCELLED, [r"context canceled|has been cancelled"]),
-    (Code.HOOK_FAILED, [r"\bjob \S* ?failed: |\bpod \S+ failed"]),
+    (Code.HOOK_FAILED, [r"\bjob (?!is )\S* ?failed: |\bpod \S+ failed"]),
     (
         Code.NOT_READY,
         [
             r"timed out waiting|deadline exceeded|exceed context deadline|not ready",
+            r"job is failed: |failed to deploy ",
             r"timeout waiting for|stalled resources|\S status: '(?:InProgress|Failed)'",
         ],
     ),
@@ -113,6 +123,32 @@ _TABLE: list[tuple[Code, list[str]]] = [
         [
             r"unlocked from stale state|another operation .* in progress",
             r"^(?:Preparing upgrade|Initial install underway|Deletion in progress)",
+        ],
+    ),
+    # Helm wraps other errors in these, so they count only if nothing inside them is known.
+    (Code.MISSING_RESOURCE, [r'\w "[^"]+" not found|object not found']),
+    (Code.POLICY_DENIED, [r'"[^"]+" is forbidden']),
+    (
+        Code.UNPATCHABLE,
+        [
+            r"failed to create patch|unable to create patch metadata|at least one field was",
+            r"failed to upgrade managed fields|upgrade CSA field manager",
+        ],
+    ),
+    (
+        Code.INVALID_MANIFEST,
+        [
+            r"no objects visited|unable to build kubernetes object|failed to (?:encode|render)",
+            r"serializing \w+ configuration|invalid (?:label selector|service)",
+            r"selector for \S+ not implemented",
+        ],
+    ),
+    (
+        Code.CLUSTER_UNREACHABLE,
+        [
+            r"could not get information about|unable to get (?:data for|waiter)|failed to refresh",
+            r"failed to (?:get|list|stream) (?:object|pod)|failed to copy IO",
+            r"internal error occurred|too many requests|an error on the server",
         ],
     ),
 ]

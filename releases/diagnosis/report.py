@@ -1,37 +1,46 @@
 """Why a release is in trouble, from its records and from the cluster now."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from access.caller import Caller
 from access.refusals import BadInput
 from access.roles import Role
-from releases.compare.result import Comparison, Resource, Verdict
+from releases.compare.result import Comparison, Verdict
 from releases.controllers.detect import find_controller
 from releases.diagnosis.applied import already_applied
-from releases.diagnosis.attempts import Failure, failed_hook, has_failed, hook_name, operation_of
+from releases.diagnosis.attempts import Failure, has_failed, operation_of
 from releases.diagnosis.catalogue import Code, title_of
 from releases.diagnosis.cause import Cause, Diagnosis, Evidence
-from releases.diagnosis.deletions import deletion_causes, is_about_namespace, terminating_namespaces
-from releases.diagnosis.history import history_causes
-from releases.diagnosis.hooks import hook_state
 from releases.diagnosis.inputs import DiagnosisInputs, RecordedHistory
 from releases.diagnosis.messages import Problem
 from releases.diagnosis.outages import outages_of
-from releases.diagnosis.records import newest_revisions, readable_records
-from releases.diagnosis.refusals import recorded_cause, refusal_causes
-from releases.diagnosis.unrecorded import unrecorded_causes
-from releases.diagnosis.waiting import waiting_causes
+from releases.diagnosis.rule import causes_by_rank
+from releases.diagnosis.rules import deletions, hooks, refusals, runs, unrecorded, waiting
+from releases.diagnosis.rules.history import RULE as HISTORY_RULE
+from releases.diagnosis.rules.history import history_causes
+from releases.diagnosis.rules.refusals import recorded_cause
 from releases.evidence.logs import HookLogs
 from releases.models import Release
 from releases.observe import compare_release
+from releases.stored_records import newest_revisions, readable_records
+from releases.workloads.expected import from_text
 
 __all__ = ["Cause", "Diagnosis", "Evidence", "diagnose", "recorded_causes"]
 
 # A loop repeats itself, so its newest revisions hold all its causes.
 REVISIONS_TO_READ = 30
-_HOOK_CODES = (Code.HOOK_FAILED, Code.HOOK_LEFT_BEHIND)
+
+RULES = (
+    HISTORY_RULE,
+    deletions.RULE,
+    hooks.RULE,
+    refusals.RULE,
+    waiting.RULE,
+    unrecorded.RULE,
+    runs.RULE,
+)
 
 
 def diagnose(
@@ -54,16 +63,15 @@ def diagnose(
     if history.health == "healthy":
         headline, causes = _of_deployed(caller, release, inputs)
     else:
-        causes = _causes(inputs, release)
+        causes = causes_by_rank(RULES, inputs)
         headline = _headline(history, release, causes)
-    outages, unchecked = outages_of(inputs)
     applied = already_applied(inputs)
     return Diagnosis(
         headline=headline + _extent(inputs, applied),
-        outages=tuple(outages),
+        outages=tuple(outages_of(inputs)),
         applied=applied,
         causes=tuple(causes),
-        unchecked=(*_unchecked(inputs.comparison), *unchecked),
+        unchecked=tuple(_unchecked(inputs)),
     )
 
 
@@ -100,6 +108,8 @@ def _inputs(
         comparison,
         may_see=lambda namespace: caller.may(Role.VIEWER, release.cluster.name, namespace),
         logs=HookLogs(caller, release),
+        expected=from_text(release.expected),
+        find_controller=lambda: find_controller(release),
     )
 
 
@@ -107,14 +117,7 @@ def _of_deployed(
     caller: Caller, release: Release, inputs: DiagnosisInputs
 ) -> tuple[str, list[Cause]]:
     """Helm reports nothing wrong: what is wrong all the same, and what a rollback has undone."""
-    terminating = terminating_namespaces(inputs)
-    gone = (each for each in _outside(inputs, terminating) if each.live is None)
-    causes = [
-        *deletion_causes(inputs, terminating),
-        *waiting_causes(inputs, (), waited=False),
-        *refusal_causes(inputs, (), gone),
-        *unrecorded_causes(inputs),
-    ]
+    causes = causes_by_rank(RULES, inputs)
     headline = _headline(inputs.history, release)
     undone = replace(inputs.history, past_rollbacks=True)
     if undone.attempt and undone.failures:
@@ -122,77 +125,9 @@ def _of_deployed(
         headline += f" It is a rollback, after the {operation} (revision {number}) failed."
         shown = {(each.code, each.resource_key) for each in causes}
         with suppress(BadInput):
-            earlier = _causes(_inputs(caller, release, undone), release)
+            earlier = causes_by_rank(RULES, _inputs(caller, release, undone))
             causes += [each for each in earlier if (each.code, each.resource_key) not in shown]
     return headline + "".join(f" {each.title}." for each in causes[:1]), causes
-
-
-def _outside(inputs: DiagnosisInputs, namespaces: Collection[str]) -> list[Resource]:
-    return [it for it in inputs.comparison.resources if it.identity.namespace not in namespaces]
-
-
-def _causes(inputs: DiagnosisInputs, release: Release) -> list[Cause]:
-    history, terminating = inputs.history, terminating_namespaces(inputs)
-    deletions = deletion_causes(inputs, terminating, history.failures)
-    failures = [
-        each
-        for each in history.failures
-        if not any(is_about_namespace(each, name) for name in terminating)
-    ]
-    from_history = history_causes(history)
-    if any(cause.code in (Code.LOOP, Code.RELAPSE) for cause in from_history):
-        from_history = history_causes(history, find_controller(release))
-    timeouts = [it for it in failures if it.problem.code == Code.NOT_READY]
-    others = [it for it in failures if it.problem.code not in (*_HOOK_CODES, Code.NOT_READY)]
-    hooks = _hook_causes(inputs, [it for it in failures if it.problem.code in _HOOK_CODES])
-    refusals = refusal_causes(inputs, others, _outside(inputs, terminating))
-    waits = waiting_causes(inputs, timeouts, waited=history.unfinished)
-    # What stopped the attempt leads; what would have stopped it next follows.
-    if timeouts and timeouts[0] is failures[0]:
-        return [*from_history, *deletions, *waits, *hooks, *refusals]
-    if others and others[0] is failures[0]:
-        return [*from_history, *deletions, *refusals, *hooks, *waits]
-    return [*from_history, *deletions, *hooks, *refusals, *waits]
-
-
-def _hook_causes(inputs: DiagnosisInputs, failures: Sequence[Failure]) -> list[Cause]:
-    history, causes = inputs.history, []
-    shown: set[str] = set()
-    # The evidence goes with the run that failed, not with a later one that it blocked.
-    for failure in sorted(failures, key=lambda it: it.problem.code != Code.HOOK_FAILED):
-        problem, record = failure.problem, failure.records[-1]
-        cause = recorded_cause(history, failure)
-        named = (it for it in record.hooks if (it.kind, it.name) == (problem.kind, problem.name))
-        if hook := next(named, None) or failed_hook(record):
-            found = hook_state(inputs, record, hook)
-            if problem.subject not in shown:
-                detail = f"{cause.detail} {found.state}"
-                cause = replace(cause, detail=detail, evidence=cause.evidence + found.evidence)
-            if problem.code == Code.HOOK_LEFT_BEHIND and found.removal:
-                cause = replace(cause, fix=f"{cause.fix} By hand: {found.removal}.")
-        shown.add(problem.subject)
-        causes.append((-record.version, cause))
-    ordered = [cause for _, cause in sorted(causes, key=lambda it: it[0])]
-    return [*_interrupted_hook(inputs), *ordered]
-
-
-def _interrupted_hook(inputs: DiagnosisInputs) -> list[Cause]:
-    """Helm stores no message for a hook of a rollback or an uninstall, nor when it is killed."""
-    record = inputs.history.records[-1]
-    hook = failed_hook(record) if inputs.history.unfinished else None
-    if hook is None:
-        return []
-    found = hook_state(inputs, record, hook)
-    subject = f"{hook.kind} {hook_name(hook)}"
-    code = Code.HOOK_FAILED if found.failed else Code.IN_PROGRESS
-    cause = Cause(
-        code=code.value,
-        title=title_of(code, subject) if found.failed else f"Helm last started hook {subject}",
-        detail=f"Revision {record.version} got as far as this hook. {found.state}",
-        fix="Fix the hook." if found.failed else "Check whether it finished its work.",
-        evidence=found.evidence,
-    )
-    return [cause]
 
 
 def _unreadable(release: Release) -> Cause:
@@ -231,7 +166,8 @@ def _extent(inputs: DiagnosisInputs, applied: Sequence[str]) -> str:
     return "" if Verdict.UNKNOWN in verdicts else " None of its changes is applied."
 
 
-def _unchecked(comparison: Comparison) -> list[str]:
+def _unchecked(inputs: DiagnosisInputs) -> list[str]:
+    comparison = inputs.comparison
     hidden = sum(it.hidden for it in comparison.resources)
     unknown = [it for it in comparison.resources if it.verdict == Verdict.UNKNOWN and not it.hidden]
     notes = [f"{it.identity} could not be checked: {it.reason}" for it in unknown[:5]]
@@ -239,4 +175,9 @@ def _unchecked(comparison: Comparison) -> list[str]:
         notes.append(f"{len(unknown) - 5} more could not be checked.")
     if hidden:
         notes.append(f"Resources outside your grants were not checked: {hidden}.")
-    return notes
+    read = (
+        it.reason
+        for name, it in inputs.snapshot.unread.items()
+        if inputs.snapshot.objects.get(name)
+    )
+    return [*notes, *dict.fromkeys(read)]

@@ -13,9 +13,9 @@ from releases.diagnosis.attempts import (
     since_last_success,
 )
 from releases.diagnosis.catalogue import LABELS, Code, listing, title_of
-from releases.diagnosis.documents import documents_of
 from releases.diagnosis.messages import Problem, one_line
 from releases.helm.record import Record
+from releases.workloads.documents import documents_of
 
 CAUSES = LABELS
 MAX_LENGTH = 240

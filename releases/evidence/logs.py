@@ -13,7 +13,7 @@ from audit.models import Entry
 from audit.trail import record
 from releases.evidence.mounted import secrets_of_pods
 from releases.evidence.pods import describe_pod
-from releases.evidence.workloads import find_workloads
+from releases.evidence.workloads import find_pods
 from releases.kube.builtin import PODS
 from releases.kube.client import MAX_TEXT_BYTES, KubeClient, KubeError
 from releases.kube.identity import Json
@@ -56,12 +56,11 @@ def read_log(
     if not 1 <= lines <= MAX_LINES:
         raise BadInput(f"Ask for 1 to {MAX_LINES:,} lines.")
     client = release.cluster.connect()
-    found = find_workloads(caller, release, client)
+    found = find_pods(caller, release, client)
     matches = [
-        (each, describe_pod(each, workload.identity, workload.is_hook, str))
-        for workload in found.workloads
-        for each in workload.pods
-        if each["metadata"]["name"] == pod and namespace in ("", workload.identity.namespace)
+        (each.raw, describe_pod(each, owner, is_hook, str))
+        for each, owner, is_hook in found.pods
+        if each.name == pod and namespace in ("", each.identity.namespace)
     ]
     if not matches:
         raise NotFound("This release has no such pod. It may have been deleted or replaced.")

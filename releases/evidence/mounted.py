@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from releases.kube.builtin import CONFIG_MAPS, SECRETS
 from releases.kube.client import KubeClient
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Json
 from releases.masking.secrets import Secrets, secrets_of
 
-_SECRETS = ApiResource("v1", "Secret", "secrets")
-_CONFIG_MAPS = ApiResource("v1", "ConfigMap", "configmaps")
 _REFERENCES = {
-    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), _SECRETS),
-    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), _CONFIG_MAPS),
+    **dict.fromkeys(("secret", "secretRef", "secretKeyRef"), SECRETS),
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), CONFIG_MAPS),
 }
 
 

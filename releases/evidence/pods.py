@@ -4,38 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from releases.diagnosis.pods import symptom_of
-from releases.helm.record import parse_time
-from releases.kube.identity import Identity, Json
+from releases.kube.fields import mapping_at
+from releases.kube.identity import Identity
+from releases.workloads.pods import Container, Pod
 
 
 @dataclass(frozen=True)
-class Termination:
-    """Without its message, which Kubernetes may fill from the container's log."""
-
-    exit_code: int
-    reason: str
-    finished_at: datetime | None
-
-
-@dataclass(frozen=True)
-class Container:
-    name: str
-    image: str
-    is_init: bool
-    # running, waiting or terminated
-    state: str
-    reason: str
-    ready: bool
-    restarts: int
-    last_termination: Termination | None
-    failing: bool
-    has_log: bool
-    has_previous_log: bool
-
-
-@dataclass(frozen=True)
-class Pod:
+class PodStatus:
     namespace: str
     name: str
     # Such as "Deployment web".
@@ -51,61 +26,25 @@ class Pod:
     containers: tuple[Container, ...]
 
 
-def describe_pod(pod: Json, owner: Identity, is_hook: bool, mask: Callable[[str], str]) -> Pod:
-    metadata, status = pod["metadata"], pod.get("status") or {}
-    containers = tuple(
-        _container(each, is_init=key == "initContainerStatuses")
-        for key in ("initContainerStatuses", "containerStatuses")
-        for each in status.get(key) or ()
-    )
-    symptom = symptom_of(pod)
-    return Pod(
-        namespace=metadata["namespace"],
-        name=metadata["name"],
+def describe_pod(pod: Pod, owner: Identity, is_hook: bool, mask: Callable[[str], str]) -> PodStatus:
+    return PodStatus(
+        namespace=pod.identity.namespace,
+        name=pod.name,
         owner=str(owner),
         is_hook=is_hook,
-        state="Terminating" if metadata.get("deletionTimestamp") else _state(status, containers),
-        ready=symptom is None and status.get("phase") != "Succeeded",
-        restarts=sum(each.restarts for each in containers),
-        problem=mask(f"It {symptom.text.rstrip('.')}.") if symptom else "",
-        node=pod["spec"].get("nodeName", ""),
-        created_at=parse_time(metadata["creationTimestamp"]),
-        containers=containers,
+        state=_state(pod),
+        ready=pod.is_ready,
+        restarts=sum(each.restarts for each in pod.containers),
+        problem=mask(f"It {pod.symptom.text.rstrip('.')}.") if pod.symptom else "",
+        node=pod.node,
+        created_at=pod.created_at,
+        containers=pod.containers,
     )
 
 
-def _state(status: Json, containers: tuple[Container, ...]) -> str:
-    phase = status.get("phase", "Pending")
-    if phase == "Succeeded":
-        return "Completed"
-    reasons = (
-        f"{'Init:' * it.is_init}{it.reason}" for it in containers if it.failing and it.reason
-    )
-    return str(status.get("reason") or next(reasons, phase))
-
-
-def _container(status: Json, *, is_init: bool) -> Container:
-    states = status.get("state") or {"waiting": {}}
-    state, detail = next(iter(states.items()))
-    earlier = (status.get("lastState") or {}).get("terminated")
-    ended = states.get("terminated") or earlier
-    completed = state == "terminated" and not detail.get("exitCode")
-    reason = detail.get("reason", "")
-    return Container(
-        name=status["name"],
-        image=status.get("image", ""),
-        is_init=is_init,
-        state=state,
-        reason=reason,
-        ready=bool(status.get("ready")),
-        restarts=status.get("restartCount", 0),
-        last_termination=_termination(ended) if ended else None,
-        failing=not (status.get("ready") or completed or reason == "PodInitializing"),
-        has_log=state != "waiting" or bool(earlier),
-        has_previous_log=bool(earlier),
-    )
-
-
-def _termination(ended: Json) -> Termination:
-    finished = parse_time(ended.get("finishedAt") or "")
-    return Termination(ended.get("exitCode", 0), ended.get("reason", ""), finished)
+def _state(pod: Pod) -> str:
+    if pod.terminating or pod.phase == "Succeeded":
+        return "Terminating" if pod.terminating else "Completed"
+    failing = (each for each in pod.containers if each.failing and each.reason)
+    reasons = (f"{'Init:' * each.is_init}{each.reason}" for each in failing)
+    return str(mapping_at(pod.raw, "status").get("reason") or next(reasons, pod.phase))

@@ -1,7 +1,7 @@
 """What a release's revisions say about it: which ones worked, its health, whether it loops."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol
@@ -19,6 +19,10 @@ _FAILED = re.compile(
     rf'(Upgrade|Release|Rollback|Install) ".*?" failed|{RECOVERY_PREFIX}\d+ failed'
     r"|Release unlocked from stale"
 )
+# How the description of an uninstall plan's own revision begins, after the plan's number.
+UNINSTALLING = "uninstalling"
+
+_UNINSTALL_PLAN = re.compile(rf"{RECOVERY_PREFIX}\d+: {UNINSTALLING}\b")
 _UNDERWAY = ("Initial install underway", "Preparing upgrade")
 # What an install writes on the last record of a release that was uninstalled with its history kept.
 _REPLACED = "superseded by new release"
@@ -39,6 +43,11 @@ class Attempt:
     installed_at: datetime | None = None
     # Helm deployed it, but Refloat saw that its workloads never became ready.
     never_came_up: bool = False
+    # Refloat saw that they did; and that its pods stopped later, while it was the deployed one.
+    came_up: bool = False
+    went_down: bool = False
+    # Equal for revisions with the same manifest; empty if that is not known.
+    content: str = ""
 
     @property
     def deployed_at(self) -> datetime:
@@ -60,6 +69,12 @@ class Assessment:
 
 def is_recovery(description: str) -> bool:
     return description.startswith(RECOVERY_PREFIX)
+
+
+def is_being_removed(status: str, description: str) -> bool:
+    """Helm or an approved plan deletes the release's objects on purpose, or has."""
+    by_plan = status in PENDING and _UNINSTALL_PLAN.match(description) is not None
+    return by_plan or status in ("uninstalling", "uninstalled")
 
 
 class Described(Protocol):
@@ -105,6 +120,7 @@ def has_succeeded(status: str, description: str, before: Attempt | None = None) 
 
 def last_good(attempts: Iterable[Attempt]) -> int | None:
     """The newest revision that succeeded and came up, even if Helm has pruned its record since.
+    One that went down later counts only if there is no other.
 
     Left out are those of an earlier installation, and one that was deleted from the top of the
     history: Helm will reuse its number.
@@ -112,9 +128,28 @@ def last_good(attempts: Iterable[Attempt]) -> int | None:
     attempts = list(attempts)
     top = max((each.number for each in attempts if not each.deleted), default=None)
     floor = max((each.number for each in attempts if each.description == _REPLACED), default=0)
-    worked = (each for each in attempts if each.succeeded and not each.never_came_up)
-    good = (each.number for each in worked if each.readable)
-    return max((it for it in good if it > floor and (top is None or it <= top)), default=None)
+    worked = [
+        it for it in _worked(attempts) if it.number > floor and (top is None or it.number <= top)
+    ]
+    stopped = {each.content for each in worked[-1:] if each.went_down} - {""}
+    lasting = [each for each in worked if not each.went_down and each.content not in stopped]
+    return next((each.number for each in reversed(lasting or worked)), None)
+
+
+def _worked(attempts: Iterable[Attempt]) -> Iterator[Attempt]:
+    """Ascending. Helm calls any revision deployed that it could apply, so one that Refloat did not
+    see come up is as good as the last that had its content."""
+    failed: dict[str, Attempt] = {}
+    proven: set[str] = set()
+    for each in sorted(attempts, key=lambda it: it.number):
+        if each.failed or each.never_came_up:
+            failed[each.content] = each
+        elif each.succeeded and each.readable:
+            same = failed.get(each.content) if each.content and each.content not in proven else None
+            # An upgrade that passes at the second try has overcome what stopped it.
+            if each.came_up or same is None or not (same.never_came_up or is_rollback(each)):
+                proven.add(each.content)
+                yield each
 
 
 def to_finish(attempts: Sequence[Attempt]) -> int | None:

@@ -80,6 +80,23 @@ def value_at(node: Any, path: Path) -> Any:
     return node
 
 
+def mapping_at(node: Any, *path: str) -> dict[str, Any]:
+    """Empty where there is anything else: a document may have any shape."""
+    for key in path:
+        node = node.get(key) if isinstance(node, dict) else None
+    return node if isinstance(node, dict) else {}
+
+
+def items_at(node: Any, *path: str) -> list[Any]:
+    found = mapping_at(node, *path[:-1]).get(path[-1])
+    return found if isinstance(found, list) else []
+
+
+def number_at(node: Any, *path: str, default: int = 0) -> int:
+    found = mapping_at(node, *path[:-1]).get(path[-1])
+    return found if isinstance(found, int) else default
+
+
 def with_value(node: Any, path: Path, value: Any) -> Any:
     """A copy that shares whatever is off the path. None removes the field."""
     if not path:

@@ -35,3 +35,27 @@ class Identity:
 
 def group_of(api_version: str) -> str:
     return api_version.rpartition("/")[0]
+
+
+# No API tells that these are the same objects as before under another group.
+_LEFT_EXTENSIONS = {
+    "DaemonSet": "apps",
+    "Deployment": "apps",
+    "ReplicaSet": "apps",
+    "Ingress": "networking.k8s.io",
+    "NetworkPolicy": "networking.k8s.io",
+    "PodSecurityPolicy": "policy",
+}
+
+
+def lasting_group(api_version: str, kind: str) -> str:
+    group = group_of(api_version)
+    return _LEFT_EXTENSIONS.get(kind, group) if group == "extensions" else group
+
+
+def identity_in(document: Json, namespace: str) -> Identity:
+    """Without asking the cluster, so a cluster-scoped object also gets `namespace`."""
+    metadata, kind = document.get("metadata") or {}, str(document.get("kind"))
+    group = lasting_group(str(document.get("apiVersion")), kind)
+    where = metadata.get("namespace") or namespace
+    return Identity(group, kind, str(where), str(metadata.get("name") or ""))

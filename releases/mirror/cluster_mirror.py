@@ -13,18 +13,18 @@ from django.utils import timezone
 
 from audit.keys import KeyProblem, check_keys
 from releases.kube.client import KubeClient, KubeError
-from releases.live.store import forget_serving
-from releases.live.tracker import Tracker
 from releases.mirror.backlog import Backlog
+from releases.mirror.conditions.store import forget_serving
+from releases.mirror.conditions.tracker import Tracker
 from releases.mirror.listing import Priority, Task, overdue, served_differently
 from releases.mirror.namespaces import advice_for, find_namespaces
-from releases.mirror.pinning import settings_changed
 from releases.mirror.reconcile import Reconciler
 from releases.mirror.refresh import note_error, note_progress, note_server
 from releases.mirror.served import API_KINDS, ApiWatch, ServedApis
 from releases.mirror.watcher import POLL_SECONDS, Watcher
 from releases.models import Cluster
 from releases.pauses import check_paused
+from releases.pinning import settings_changed
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +103,9 @@ class Session:
         self._postponed: dict[tuple[str, str], tuple[Task, str]] = {}
 
     def run(self, stopping: threading.Event) -> None:
-        writers = [self._start(it) for it in (self._read, self._tracker.run, self._check_pauses)]
+        tracker = self._tracker
+        jobs = (self._read, tracker.run, tracker.cause_finder.run, self._check_pauses)
+        writers = [self._start(each) for each in jobs]
         watches: list[Watcher | ApiWatch] = [*self._watchers, *self._api_watches]
         for watcher in watches:
             self._start(watcher.run)

@@ -1,7 +1,7 @@
 """Lists records by metadata alone, and works out which releases differ from their rows."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from releases.helm.storage import OWNER_SELECTOR, Storage, split_object_name
 from releases.kube.client import KubeClient
+from releases.kube.identity import Json
 from releases.mirror.reconcile import GONE
 from releases.mirror.served import ServedApis
 from releases.models import Cluster, Release, Revision
@@ -38,32 +39,30 @@ class Task:
         return self.quiet and self.priority == Priority.ROUTINE and len(self.seen) > 2
 
 
-def list_records(client: KubeClient, storage: Storage, name: str = "") -> tuple[list[Task], str]:
-    """Every release with all its revisions, and the resourceVersion to watch from."""
+def list_records(client: KubeClient, storage: Storage, name: str = "") -> list[Task]:
+    selector = OWNER_SELECTOR + (f",name={name}" if name else "")
+    pages = client.pages(storage.collection_path, metadata_only=True, labelSelector=selector)
+    return tasks_for(item for page in pages for item in page.get("items") or ())
+
+
+def tasks_for(records: Iterable[Json]) -> list[Task]:
+    """Every release with all its revisions."""
     tasks: dict[tuple[str, str], Task] = {}
     newest: dict[tuple[str, str], tuple[int, str]] = {}
-    version = ""
-    for page in client.pages(
-        storage.collection_path,
-        metadata_only=True,
-        labelSelector=OWNER_SELECTOR + (f",name={name}" if name else ""),
-    ):
-        version = page["metadata"]["resourceVersion"]
-        for item in page.get("items") or ():
-            metadata = item["metadata"]
-            if not (split := split_object_name(metadata["name"])):
-                continue
-            key, number = (sys.intern(metadata["namespace"]), split[0]), split[1]
-            status = sys.intern((metadata.get("labels") or {}).get("status", ""))
-            task = tasks.get(key) or tasks.setdefault(key, Task(*key))
-            task.seen[number] = metadata["resourceVersion"]
-            if status == "failed":
-                task.priority = Priority.ONCE_FAILED
-            newest[key] = max(newest.get(key, (0, "")), (number, status))
+    for metadata in (each["metadata"] for each in records):
+        if not (split := split_object_name(metadata["name"])):
+            continue
+        key, number = (sys.intern(metadata["namespace"]), split[0]), split[1]
+        status = sys.intern((metadata.get("labels") or {}).get("status", ""))
+        task = tasks.get(key) or tasks.setdefault(key, Task(*key))
+        task.seen[number] = metadata["resourceVersion"]
+        if status == "failed":
+            task.priority = Priority.ONCE_FAILED
+        newest[key] = max(newest.get(key, (0, "")), (number, status))
     for key, (_, status) in newest.items():
         if status not in ("deployed", "uninstalled"):
             tasks[key].priority = Priority.TROUBLED
-    return list(tasks.values()), version
+    return list(tasks.values())
 
 
 def differences(cluster: Cluster, namespace: str, listed: list[Task], name: str = "") -> list[Task]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from releases.helm.storage import Storage
 from releases.kube.client import ConfigError, KubeClient, KubeError
-from releases.mirror.pinning import WrongCluster
 from releases.models import Cluster
+from releases.pinning import WrongCluster
 
 EVERYWHERE = ""
 

@@ -8,6 +8,7 @@ from releases.helm.record import Record, UnreadableRecord, parse_time, unpack
 from releases.helm.storage import Storage
 from releases.kube.identity import Json
 from releases.models import Revision
+from releases.storable import storable
 
 _STATUSES = (
     "deployed",
@@ -20,12 +21,6 @@ _STATUSES = (
     "uninstalled",
 )
 _NAMESPACE = re.compile(r"|[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-
-
-def storable(text: str, limit: int) -> str:
-    """PostgreSQL refuses NUL, and no database takes half a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", text[:limit])
 
 
 def read_revision(
@@ -61,6 +56,9 @@ def read_revision(
         return revision, None
     revision.payload = keyring.seal(packed)
     revision.status = record.status if record.status in _STATUSES else "unknown"
+    revision.content = keyring.keyed_digest("manifest", record.manifest.encode(errors="replace"))[
+        :16
+    ]
     revision.chart_version = storable(record.chart_version, 128)
     revision.app_version = storable(record.app_version, 128)
     revision.installed_at = record.installed_at

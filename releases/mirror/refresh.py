@@ -9,9 +9,9 @@ from releases.helm.storage import Storage
 from releases.kube.client import KubeClient, KubeError
 from releases.mirror.listing import Task, differences, list_records, overdue, served_differently
 from releases.mirror.namespaces import advice_for, find_namespaces
-from releases.mirror.reading import storable
 from releases.mirror.reconcile import Reconciler
 from releases.models import Cluster, Release
+from releases.storable import storable
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 
@@ -24,7 +24,7 @@ def refresh_release(*, cluster: Cluster, namespace: str, name: str) -> Release |
         return None
     client = cluster.connect()
     cluster.refresh_from_db(fields=["first_synced_at"])
-    listed, _ = list_records(client, Storage(cluster.storage_driver, namespace), name)
+    listed = list_records(client, Storage(cluster.storage_driver, namespace), name)
     tasks = differences(cluster, namespace, [each for each in listed if each.name == name], name)
     with closing(Reconciler(cluster, client)) as reconciler:
         quiet = cluster.first_synced_at is None
@@ -42,7 +42,7 @@ def sync_cluster(cluster: Cluster) -> None:
         note_server(cluster, client)
         with closing(Reconciler(cluster, client)) as reconciler:
             for namespace in readable.names:
-                listed, _ = list_records(client, Storage(cluster.storage_driver, namespace))
+                listed = list_records(client, Storage(cluster.storage_driver, namespace))
                 _reconcile_all(reconciler, differences(cluster, namespace, listed))
             _reconcile_all(reconciler, list(served_differently(cluster, reconciler.served)))
             _reconcile_all(reconciler, list(overdue(cluster, all_waiting=True)))

@@ -1,7 +1,7 @@
 """One release's rows in memory: updated from what was read, then saved in one transaction."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -11,20 +11,28 @@ from django.db import IntegrityError, transaction
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.summary import summarise
 from releases.failures import failure_of
-from releases.helm.history import LOOP_WINDOW, Attempt, assess, has_succeeded, last_good
-from releases.helm.manifest import Document, ManifestError, documents_in, parse_manifest
+from releases.helm.history import (
+    LOOP_WINDOW,
+    Attempt,
+    assess,
+    has_succeeded,
+    is_being_removed,
+    last_good,
+)
+from releases.helm.manifest import ManifestError, parse_manifest
 from releases.helm.record import Record, UnreadableRecord
 from releases.incidents import note_revisions
-from releases.kube.identity import Json
-from releases.live.condition import Condition
-from releases.live.expected import expected_in, to_text
-from releases.live.store import REMOVED
+from releases.kube.identity import Json, identity_in
 from releases.masking.hiding import HIDDEN, redact
 from releases.mirror.alerts import announce_end, announce_trouble, starts_trouble
 from releases.mirror.order import note_new_rank, rank_of
-from releases.mirror.reading import read_revision, storable
+from releases.mirror.reading import read_revision
 from releases.mirror.served import apis_of
 from releases.models import Cluster, Health, Release, Revision, severity_of
+from releases.storable import storable
+from releases.workloads.documents import documents_of
+from releases.workloads.expected import expected_in, from_text, to_text
+from releases.workloads.judge import Condition
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +115,7 @@ class ReleaseRows:
             if known := self.current.get(number):
                 if known.uid == revision.uid or _is_restored(known, revision):
                     revision.pk, before[number] = known.pk, known
-                    revision.came_up = known.came_up
+                    revision.came_up, revision.went_down = known.came_up, known.went_down
                 else:
                     self._move_to_earlier_history(known, now)
             self.current[number] = revision
@@ -135,14 +143,15 @@ class ReleaseRows:
             release.gone_at = None
             release.changed_at = release.changed_at if release.health == Health.BLOCKED else now
         else:
-            release.gone_at, release.changed_at = None, newest.attempt.at
+            release.gone_at, release.changed_at = None, newest.changed_at
         release.revision = newest.number if newest else max(self.current, default=0)
         release.status = newest.status if newest else "uninstalled"
         release.health, release.reassess_at = assessment.health, assessment.until
-        if release.status in REMOVED:
+        if is_being_removed(release.status, newest.description if newest else ""):
             if release.condition != Condition.UNKNOWN:
                 release.condition, release.condition_since = Condition.UNKNOWN.value, now
-            release.condition_reason = f"The release is {release.status}."
+            state = "uninstalled" if release.status == "uninstalled" else "uninstalling"
+            release.condition_reason = f"The release is {state}."
         release.severity = severity_of(release.health, release.condition)
         release.last_good_revision = last_good(attempts)
         release.cause, summary = self._explanation()
@@ -206,8 +215,9 @@ class ReleaseRows:
 
     def _describe_newest(self) -> None:
         release, newest = self.release, self.newest
-        if newest is self._newest_before and release.expected:
+        if newest is self._newest_before and release.expected and release.apis:
             return
+        before = from_text(release.expected)
         release.apis = release.expected = ""
         release.target_namespace = release.target_namespace or release.namespace
         if newest is None or (record := self._record(newest)) is None:
@@ -224,18 +234,18 @@ class ReleaseRows:
                 self._edited[newest.pk] = newest
         else:
             release.apis = apis_of(documents)
-            manifests = [*self._manifests_before(newest), documents]
-            bodies = [[each.body for each in manifest] for manifest in manifests]
-            release.expected = to_text(expected_in(bodies, release.target_namespace))
+            home = release.target_namespace
+            manifests = [documents_of(each, home) for each in self._records_before(newest)]
+            manifests.append({identity_in(each.body, home): each.body for each in documents})
+            release.expected = to_text(expected_in(manifests, before))
 
-    def _manifests_before(self, newest: Revision) -> Iterable[Sequence[Document]]:
+    def _records_before(self, newest: Revision) -> Iterable[Record]:
         """Those that may still be live: the last one deployed, and the last attempt since."""
         if newest.succeeded:
             return []
         older = sorted(number for number in self.current if number < newest.number)
         deployed = [number for number in older if self.current[number].succeeded]
-        records = self._readable(sorted({*deployed[-1:], *older[-1:]}))
-        return (documents_in(each.manifest) for each in records)
+        return self._readable(sorted({*deployed[-1:], *older[-1:]}))
 
     def _redacted(self, revision: Revision) -> str:
         """An error may quote the live objects, which came from the revisions before."""

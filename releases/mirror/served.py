@@ -8,8 +8,8 @@ from releases.helm.manifest import Document
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import Discovery
 from releases.kube.identity import Json
-from releases.live.watch import Connect, KindWatch
-from releases.mirror.reading import storable
+from releases.mirror.conditions.watch import Connect, KindWatch
+from releases.storable import storable
 
 # The objects that add an API to a cluster.
 API_KINDS = (
@@ -30,10 +30,8 @@ def apis_of(documents: Iterable[Document]) -> str:
 class ApiWatch(KindWatch):
     """Tells when discovery is worth reading again."""
 
-    metadata_only = True
-
     def __init__(self, connect: Connect, kind: tuple[str, str]) -> None:
-        super().__init__(connect, kind)
+        super().__init__(connect, kind, metadata_only=True)
         self._changed_at = time.monotonic()
 
     @property

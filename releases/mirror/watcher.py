@@ -1,19 +1,19 @@
-"""Lists one namespace, or all, then follows it, and puts what changed into the backlog."""
+"""Follows the records of one namespace, or of all, and puts what changed into the backlog."""
 
 import threading
-import time
+from collections.abc import Iterator
 
 from django.db import connection
 
 from releases.helm.storage import OWNER_SELECTOR, Storage, split_object_name
-from releases.kube.client import KubeClient, KubeError, Watch
+from releases.kube.client import KubeClient, KubeError
+from releases.kube.identity import Json
+from releases.kube.watching import ListAndWatch
 from releases.mirror.backlog import Backlog
-from releases.mirror.listing import Priority, Task, differences, list_records
+from releases.mirror.listing import Priority, Task, differences, tasks_for
 from releases.mirror.reconcile import GONE
 from releases.models import Cluster
 
-# A watch can miss changes, for example when etcd is restored.
-RELIST_SECONDS = 3600.0
 POLL_SECONDS = 10.0
 
 
@@ -23,7 +23,8 @@ class Watcher:
     ) -> None:
         self._cluster, self._client, self._backlog = cluster, client, backlog
         self._storage = Storage(cluster.storage_driver, namespace)
-        self._watch: Watch | None = None
+        self._source = ListAndWatch(self, metadata_only=True, selector=OWNER_SELECTOR)
+        self._has_just_listed = False
         self.listed = False
         # Whether it may list but not watch.
         self.polling = False
@@ -31,39 +32,28 @@ class Watcher:
     def run(self, ended: threading.Event) -> None:
         """Raises KubeError when the connection breaks or falls silent."""
         while not ended.is_set():
-            version = self._list()
+            self._has_just_listed = False
             try:
-                self._follow(version, ended)
+                self._source.run(self._client, self._storage.collection_path, ended)
             except KubeError as error:
-                if error.status not in (403, 410):
+                if not self._has_just_listed or error.status not in (403, 410):
                     raise
                 self.polling = error.status == 403
                 ended.wait(POLL_SECONDS if self.polling else 0.2)
 
     def interrupt(self) -> None:
-        if watch := self._watch:
-            watch.interrupt()
+        self._source.interrupt()
 
-    def _list(self) -> str:
-        listed, version = list_records(self._client, self._storage)
-        self._backlog.add(differences(self._cluster, self._storage.namespace, listed))
+    def on_list(self, items: Iterator[Json]) -> None:
+        self._backlog.add(differences(self._cluster, self._storage.namespace, tasks_for(items)))
         connection.close()
-        self.listed = True
-        return version
+        self.listed = self._has_just_listed = True
 
-    def _follow(self, version: str, ended: threading.Event) -> None:
-        relist_at = time.monotonic() + RELIST_SECONDS
-        while not ended.is_set() and (began := time.monotonic()) < relist_at:
-            path = self._storage.collection_path
-            self._watch = self._client.watch_metadata(path, version, labelSelector=OWNER_SELECTOR)
-            self.polling = False
-            if ended.is_set():
-                self.interrupt()
-            for event in self._watch:
-                metadata = event["object"]["metadata"]
-                version = metadata["resourceVersion"]
-                if split := split_object_name(metadata.get("name", "")):
-                    seen = {split[1]: GONE if event["type"] == "DELETED" else version}
-                    self._backlog.add([Task(metadata["namespace"], split[0], seen, Priority.LIVE)])
-            # A proxy that ends every watch at once must not be asked in a tight loop.
-            ended.wait(began + 1 - time.monotonic())
+    def on_watching(self) -> None:
+        self.polling = False
+
+    def on_event(self, obj: Json, *, deleted: bool) -> None:
+        metadata = obj["metadata"]
+        if split := split_object_name(metadata.get("name", "")):
+            seen = {split[1]: GONE if deleted else metadata["resourceVersion"]}
+            self._backlog.add([Task(metadata["namespace"], split[0], seen, Priority.LIVE)])

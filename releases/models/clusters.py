@@ -8,7 +8,7 @@ from django.utils import timezone
 from releases.kube.client import KubeClient
 from releases.kube.config import Access
 from releases.kube.credentials import KubeUser
-from releases.mirror.pinning import Pin, pinned_client
+from releases.pinning import Pin, pinned_client
 
 STALE_AFTER = timedelta(seconds=60)
 

@@ -70,9 +70,9 @@ class IncidentEvent(models.Model):
 
     incident = models.ForeignKey(Incident, on_delete=models.CASCADE, related_name="events")
     at = models.DateTimeField()
-    # "revision", "condition" or "incident".
+    # "revision", "condition", "cause", "warning" or "incident".
     kind = models.CharField(max_length=16)
-    # The revision's status, the condition, or "closed".
+    # The revision's status, the condition, "found", the warning's reason, or "closed".
     state = models.CharField(max_length=32)
     revision = models.PositiveIntegerField(null=True, blank=True)
     text = models.TextField()

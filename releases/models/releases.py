@@ -1,5 +1,7 @@
 """The mirror of Helm's records, with each release's health and condition."""
 
+from datetime import UTC, datetime
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -10,8 +12,8 @@ from audit.keys import check_keys
 from releases.helm.history import Attempt, to_finish
 from releases.helm.record import Record, UnreadableRecord, unpack
 from releases.helm.storage import Storage
-from releases.live.condition import Condition
 from releases.models.clusters import Cluster
+from releases.workloads.judge import Condition
 
 # In place of a revision's resourceVersion, so that the mirror fetches it again.
 DAMAGED = "damaged"
@@ -85,7 +87,7 @@ class Release(models.Model):
     # "apiVersion kind", one a line: all in the newest manifest, and those that are not served.
     apis = models.TextField(blank=True)
     unserved = models.TextField(blank=True)
-    # The objects that its condition depends on (see live/expected.py); empty until they are read.
+    # What its condition depends on (see workloads/expected.py); empty until that is read.
     expected = models.TextField(blank=True)
     reassess_at = models.DateTimeField(null=True, blank=True, db_index=True)
     # When Helm's view of it went bad. That is announced once, however often it fails after.
@@ -153,6 +155,10 @@ class Revision(models.Model):
     succeeded = models.BooleanField(default=False)
     # Whether its workloads became ready after Helm deployed it; null if Refloat did not see.
     came_up = models.BooleanField(null=True, blank=True)
+    # Its pods stopped while it was the deployed revision, and did not come back.
+    went_down = models.BooleanField(null=True, blank=True)
+    # A keyed digest of its manifest; null if that was stored before it had one.
+    content = models.CharField(max_length=16, null=True, blank=True)  # noqa: DJ001
     # Why the record or its manifest cannot be read.
     problem = models.TextField(blank=True)
     chart_version = models.CharField(max_length=128, blank=True)
@@ -194,7 +200,19 @@ class Revision(models.Model):
             readable=not self.problem,
             installed_at=self.installed_at,
             never_came_up=self.came_up is False,
+            came_up=bool(self.came_up),
+            went_down=bool(self.went_down),
+            content=self.content or "",
         )
+
+    @property
+    def changed_at(self) -> datetime:
+        """For a failure, when Helm gave up, which can be a whole timeout after it began."""
+        began, written = self.attempt.at, str(self.labels.get("modifiedAt", ""))
+        if self.status != "failed" or not (written.isdecimal() and len(written) <= 10):
+            return began
+        # The label has whole seconds, and its writer's clock may run ahead.
+        return max(began, min(datetime.fromtimestamp(int(written), UTC), timezone.now()))
 
     def record(self) -> Record:
         """Raises UnreadableRecord if it did not decode. Its manifest may still not parse."""

@@ -2,10 +2,11 @@ import random
 
 import pytest
 
-from recovery.recipes.labels import relabelling, selects
+from recovery.recipes.labels import relabelling
 from recovery.recipes.statefulset import claims_lost
 from refloat.sandbox.objects import deployment, service, stateful_set
 from releases.compare.renewal import keeps_count, renewed
+from releases.workloads.selectors import Selector
 from tests.recovery.desk import relabelled
 
 
@@ -27,7 +28,7 @@ def expression(operator, *values):
     ],
 )
 def test_selectors_match_as_in_kubernetes(selector, labels, expected):
-    assert selects(selector, labels) == expected
+    assert Selector.of(selector).matches(labels) == expected
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -45,9 +46,11 @@ def test_added_labels_keep_pods_with_their_owner_and_changed_ones_hand_them_over
 
     plan = relabelling(live, desired, [])
 
-    assert selects(live["spec"]["selector"], labels | plan.added)
-    assert selects(desired["spec"]["selector"], labels | plan.added | plan.changed)
-    assert bool(plan.changed) != selects(desired["spec"]["selector"], labels | plan.added)
+    assert Selector.of(live["spec"]["selector"]).matches(labels | plan.added)
+    assert Selector.of(desired["spec"]["selector"]).matches(labels | plan.added | plan.changed)
+    assert bool(plan.changed) != Selector.of(desired["spec"]["selector"]).matches(
+        labels | plan.added
+    )
 
 
 @pytest.mark.parametrize(

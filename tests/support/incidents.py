@@ -6,8 +6,8 @@ import pytest
 from django.utils import timezone
 
 from releases.kube.identity import Identity
-from releases.live.condition import Condition, Problem, Symptom, state_of
-from releases.live.store import save_condition
+from releases.mirror.conditions.store import save_condition
+from releases.workloads.judge import Condition, Problem, Symptom, health_of
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def goes():
         return save_condition(
             cluster=release.cluster,
             pk=release.pk,
-            state=state_of([problem] if condition == "down" else []),
+            state=health_of([problem] if condition == "down" else []),
             since=timezone.now() - timedelta(minutes=minutes_ago),
             quiet=False,
         )

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from recovery.predict.result import Rule, Severity
-from releases.live.condition import Condition
+from releases.workloads.judge import Condition
 from web.api.shapes import Choice, Output, strings
 
 # For what is not observed yet, and for a plan from a version that made no prediction.

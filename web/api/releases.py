@@ -8,17 +8,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from access.refusals import BadInput, Unavailable
+from recovery.suggesting import Ways, find_ways
 from releases.diagnosis.report import Diagnosis, diagnose, recorded_causes
 from releases.diagnosis.summary import CAUSES
 from releases.incidents import remember_causes
 from releases.kube.client import KubeError
-from releases.live.condition import Condition
 from releases.masking.hiding import redact
 from releases.mirror.order import page_by_key
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import Health
 from releases.models import Release as ReleaseRow
 from releases.search import search_releases
+from releases.workloads.judge import Condition
 from web.api.endpoint import Endpoint, operation
 from web.api.paging import Paged, page_of
 from web.api.shapes import Choice, Input, Output, strings
@@ -108,12 +109,26 @@ class Cause(Output):
     evidence = Evidence(many=True)
 
 
+class Suggestion(Output):
+    title = serializers.CharField()
+    request = serializers.JSONField(help_text="The body for `POST plans/`, less `reason`.")
+    condition = serializers.ChoiceField(
+        list(Condition), source="predicted.condition", help_text="As it is predicted afterwards."
+    )
+    reason = serializers.CharField(source="predicted.reason")
+
+
 class Findings(Output):
     revisions = Revision(many=True)
     revision_to_finish = serializers.IntegerField(
         allow_null=True, help_text="The newest upgrade that did not work, rollbacks aside."
     )
     causes = Cause(many=True)
+    suggestions = Suggestion(
+        many=True,
+        help_text="The ways out that the planner accepts, best first. Empty unless `live`. A "
+        "controller that manages the release has to be paused first.",
+    )
     headline = serializers.CharField()
     outages = strings()
     applied = strings(help_text="What the failed attempt has already changed.")
@@ -174,26 +189,30 @@ class OneRelease(Endpoint):
     )
     def get(self, request: Request, **ref: str) -> Response:
         release = find_release(self.caller, ref_of(ref))
-        diagnosis, live = self._diagnose(release)
-        if live:
+        diagnosis, ways = self._diagnose(release)
+        if live := ways is not None:
             remember_causes(release, diagnosis.causes)
         known = {"revisions": release.history(), "synced_at": release.cluster.synced_at}
         findings = {**vars(diagnosis), **known, "live": live}
         findings["revision_to_finish"] = release.revision_to_finish()
+        findings["suggestions"] = ways.suggestions if ways else []
         shown = self.answer(Release, release).data
         lines = release_lines(release, diagnosis.causes, diagnosis.outages)
         shown["markdown"] = markdown(release_title(release), lines, shown["url"])
         return Response({**shown, **self.answer(Findings, findings).data})
 
-    def _diagnose(self, release: ReleaseRow) -> tuple[Diagnosis, bool]:
+    def _diagnose(self, release: ReleaseRow) -> tuple[Diagnosis, Ways | None]:
         unchecked: tuple[str, ...] = ()
         if self.query["live"]:
             try:
-                return diagnose(caller=self.caller, release=release), True
+                ways = find_ways(caller=self.caller, release=release)
+                # The first is the failed attempt, which the diagnosis is about.
+                first = next((each.comparison for each in ways.compared.values()), None)
+                return diagnose(caller=self.caller, release=release, comparison=first), ways
             except (KubeError, BadInput, Unavailable) as error:
                 unchecked = (f"The cluster was not compared: {redact(str(error))}",)
         recorded = Diagnosis(release.summary, causes=recorded_causes(release), unchecked=unchecked)
-        return recorded, False
+        return recorded, None
 
 
 def ref_of(path: dict[str, str]) -> str:

@@ -6,7 +6,6 @@ link to `?live=1`.
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
@@ -20,12 +19,11 @@ from recovery.models import OPEN
 from recovery.pausing import pause_release, resume_release
 from recovery.plans.queries import visible_plans
 from recovery.proposing import propose_plan
-from releases.compare.result import Verdict
+from recovery.suggesting import find_ways, has_failed_in_helm
 from releases.diagnosis.report import Cause, diagnose, recorded_causes
 from releases.documents import values_between
 from releases.incidents import is_same_title, known_causes, remember_causes
 from releases.kube.client import KubeError
-from releases.kube.fields import value_at
 from releases.mirror.queries import find_release
 from releases.models import Release, Revision
 from releases.observe import compare_release
@@ -34,7 +32,7 @@ from web.pages.middleware import as_refusal
 from web.pages.resource import whole_resource
 from web.pages.responses import Context, fragment_of, respond, revision_in
 from web.pages.timeline import Timeline, timeline_of
-from web.pages.ways import helm_failed, newest_attempt, ways_for
+from web.pages.ways import newest_attempt, ways_for
 
 _SAVED_FORM = "proposal"
 
@@ -81,7 +79,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
         diagnosis = context.get("diagnosis")
         causes = diagnosis.causes if diagnosis else recorded_causes(release)
         down = release.condition == "down" or bool(context.get("outages"))
-        context |= ways_for(caller, release, timeline, causes, context.get("attempted"), down=down)
+        context |= ways_for(caller, release, timeline, context.get("found_ways"))
         context |= _with_earlier_causes(release, causes) | {"down": down}
         context |= _what_changed(caller, release, revisions, attempt)
     fragments = ("history", "recovery")
@@ -89,7 +87,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
 
 
 def _default_target(release: Release, timeline: Timeline) -> int:
-    if release.is_troubled and not helm_failed(release) and timeline.last_good:
+    if release.is_troubled and not has_failed_in_helm(release) and timeline.last_good:
         return timeline.last_good.revision.number
     return newest_attempt(release, timeline)
 
@@ -106,32 +104,20 @@ def _live(
 ) -> Context:
     posted = posted_form(request)
     try:
-        compared = compare_with_revision(caller=caller, release=release, target=target)
-        attempted = compared if target == attempt else None
-        if attempted is None:
-            # Its manifest may be unreadable, and going back must still be possible.
-            with suppress(BadInput):
-                attempted = compare_with_revision(caller=caller, release=release, target=attempt)
-        comparison = attempted.comparison if attempted else None
-        diagnosis = diagnose(caller=caller, release=release, comparison=comparison)
+        ways = find_ways(caller=caller, release=release)
+        if target not in ways.compared:
+            ways.compared[target] = compare_with_revision(
+                caller=caller, release=release, target=target
+            )
+        attempted = ways.compared.get(attempt)
+        diagnosis = diagnose(
+            caller=caller, release=release, comparison=attempted.comparison if attempted else None
+        )
     except (Refusal, KubeError) as error:
         return {"live": True, "posted": request.POST, "problem": as_refusal(error)}
     remember_causes(release, diagnosis.causes)
-    form = form_for(compared, posted, page_url=f"{request.path}?target={target}&")
-    # After a failed attempt, a missing Service may be one that Helm never got to create.
-    deployed = comparison.resources if comparison and not helm_failed(release) else ()
-    deleted = [
-        f"{each.identity} does not exist."
-        for each in deployed
-        if each.verdict == Verdict.MISSING
-        and each.identity.kind == "Service"
-        and value_at(each.desired, ("spec", "selector"))
-    ]
-    found = {
-        "diagnosis": diagnosis,
-        "attempted": attempted,
-        "outages": [*diagnosis.outages, *deleted],
-    }
+    form = form_for(ways.compared[target], posted, page_url=f"{request.path}?target={target}&")
+    found = {"diagnosis": diagnosis, "found_ways": ways, "outages": list(diagnosis.outages)}
     return {**form, **found, "live": True}
 
 

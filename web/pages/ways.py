@@ -1,7 +1,7 @@
 """The links from a release's page to each way to recover it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from django.urls import reverse
@@ -13,13 +13,12 @@ from recovery.goals.request import Location
 from recovery.goals.undo import why_no_undo
 from recovery.planning.suggested_edits import suggested_edits
 from recovery.plans.queries import visible_plans
-from releases.compare.result import Verdict
-from releases.diagnosis.cause import Cause
+from recovery.suggesting import Way, Ways, finish_title, has_failed_in_helm
 from releases.models import Health, Release
-from web.pages.choices import unfixable_in
 from web.pages.responses import Context
-from web.pages.suggestions import Situation, Way, suggest
 from web.pages.timeline import Timeline
+
+LEADING = 2
 
 
 @dataclass(frozen=True)
@@ -32,46 +31,31 @@ class Link:
     target: int | None = None
     url: str = ""
     warning: str = ""
-
-
-def helm_failed(release: Release) -> bool:
-    return release.health not in (Health.HEALTHY, Health.BLOCKED, Health.UNINSTALLED)
+    is_suggested: bool = False
 
 
 def newest_attempt(release: Release, timeline: Timeline) -> int:
     """The revision that the diagnosis is about."""
     attempt = timeline.attempt
-    return attempt.revision.number if attempt and helm_failed(release) else release.revision
+    return attempt.revision.number if attempt and has_failed_in_helm(release) else release.revision
 
 
-def ways_for(
-    caller: Caller,
-    release: Release,
-    timeline: Timeline,
-    causes: Sequence[Cause],
-    compared: ReleaseComparison | None,
-    *,
-    down: bool,
-) -> Context:
-    """`compared` is the comparison with the newest attempt, once the cluster has answered."""
-    unfixable = bool(compared and unfixable_in(compared))
-    links = {link.way: link for link in _links(release, timeline, unfixable=unfixable)}
+def ways_for(caller: Caller, release: Release, timeline: Timeline, found: Ways | None) -> Context:
+    """`found` is None until the cluster has answered."""
+    links = {link.way: link for link in _links(release, timeline)}
     if caller.may(Role.OPERATOR, release.cluster.name, release.namespace):
+        compared = found.compared.get(newest_attempt(release, timeline)) if found else None
         links |= {link.way: link for link in _own_pages(caller, release, timeline, compared)}
-    verdicts = {each.verdict for each in compared.comparison.resources} if compared else set()
-    leading = suggest(
-        Situation(
-            available=links.keys(),
-            causes=[cause.code for cause in causes],
-            failed=helm_failed(release),
-            blocked=release.health == Health.BLOCKED,
-            helm_is_running=release.health == Health.IN_PROGRESS,
-            down=down,
-            degraded=release.condition == "degraded",
-            unfixable=unfixable,
-            drifted=not verdicts <= {Verdict.IN_SYNC, Verdict.EXTRA, Verdict.UNKNOWN},
-        )
-    )
+    leading: list[Way] = []
+    if found and release.is_troubled and release.health != Health.IN_PROGRESS:
+        for each in (it for it in found.suggestions[:1] if it.way in links):
+            links[each.way] = replace(links[each.way], is_suggested=True)
+        for way in (links.keys() & found.dangerous) - {Way.EDIT}:
+            links[way] = replace(links[way], warning="Cannot fully work")
+        # Where no plan is ready, a person has to bring something new.
+        last = Way.DEPLOY if timeline.last_good else Way.UNINSTALL
+        ranked = [*(each.way for each in found.suggestions), *found.need_choices, Way.EDIT, last]
+        leading = [way for way in dict.fromkeys(ranked) if way in links][:LEADING]
     return {
         "ways": list(links.values()),
         "leading_ways": [links[way] for way in leading],
@@ -79,24 +63,22 @@ def ways_for(
     }
 
 
-def _links(release: Release, timeline: Timeline, *, unfixable: bool) -> Iterator[Link]:
+def _links(release: Release, timeline: Timeline) -> Iterator[Link]:
     if attempt := timeline.attempt:
         number, chart = attempt.revision.number, attempt.revision.chart_version
-        keeps = attempt.operation == "Uninstall"
         yield Link(
             Way.FINISH,
             "forward",
-            "Keep the release" if keeps else f"Finish the {attempt.operation.lower()}",
+            finish_title(release, number),
             f"Apply revision {number}, chart {chart}.",
             target=number,
-            warning="Cannot fully work" if unfixable and helm_failed(release) else "",
         )
     good = timeline.last_good.revision if timeline.last_good else None
-    if good and good.number != newest_attempt(release, timeline):
+    if good and good.number != release.revision:
         title = f"Go back to revision {good.number}"
         detail = f"The last one that worked: chart {good.chart_version}."
         yield Link(Way.BACK, "back", title, detail, target=good.number)
-    if not helm_failed(release) and release.health != Health.UNINSTALLED:
+    if not has_failed_in_helm(release) and release.health != Health.UNINSTALLED:
         title = f"Apply revision {release.revision} again"
         detail = "Restore what is missing, or differs from the deployed revision."
         yield Link(Way.REAPPLY, "wrench", title, detail, target=release.revision)

@@ -18,7 +18,6 @@ from recovery.choices.edits.values import StoredValues
 from recovery.choices.keys import key_of
 from releases.compare.result import Subject
 from releases.compare.target import Target
-from releases.compare.versions import lasting_group
 from releases.helm.manifest import (
     Document,
     ManifestError,
@@ -37,7 +36,7 @@ from releases.kube.fields import (
     value_at,
     with_value,
 )
-from releases.kube.identity import Identity, Json
+from releases.kube.identity import Identity, Json, lasting_group
 from releases.masking.hiding import HIDDEN, mask_object
 from releases.masking.secrets import Secrets, secrets_of
 

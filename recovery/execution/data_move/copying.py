@@ -2,11 +2,11 @@
 
 from recovery.execution.errors import StepFailed
 from recovery.execution.run import Run
-from releases.diagnosis.workloads import why_not_ready
 from releases.kube.builtin import JOBS
 from releases.kube.fields import Named, value_at
 from releases.kube.identity import Json
-from releases.kube.readiness import condition
+from releases.snapshots.reading import why_not_ready
+from releases.workloads.readiness import condition
 
 
 def is_complete(run: Run, namespace: str, name: str) -> bool:

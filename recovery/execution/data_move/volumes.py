@@ -4,11 +4,11 @@ from recovery.execution.errors import StepFailed
 from recovery.execution.run import Run
 from recovery.recipes.volumes import is_intact
 from releases.compare.writes import deletion
-from releases.diagnosis.workloads import warnings_about
-from releases.kube.builtin import CLAIMS, CLASSES, VOLUMES
+from releases.kube.builtin import CLAIMS, STORAGE_CLASSES, VOLUMES
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.fields import value_at
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
+from releases.snapshots.reading import read_object
 
 _POLICY = "persistentVolumeReclaimPolicy"
 
@@ -70,7 +70,8 @@ def wait_until_bound(run: Run, namespace: str, name: str, *, may_stop: bool) -> 
         if value_at(claim := read(), ("status", "phase")) == "Bound":
             return ""
         waiting = f"Waiting for the claim {name} to get its volume."
-        return " ".join([waiting, *warnings_about(run.client, claim)[-1:]])
+        warnings = read_object(run.client, claim).warnings_about(Identity.of(claim))
+        return " ".join([waiting, *map(str, warnings[-1:])])
 
     run.wait(obstacle, may_stop=may_stop)
     return read()
@@ -78,7 +79,7 @@ def wait_until_bound(run: Run, namespace: str, name: str, *, may_stop: bool) -> 
 
 def binds_at_once(run: Run, claim: Json) -> bool:
     name = claim["spec"].get("storageClassName")
-    storage_class = run.read(CLASSES.path("", name)) if name else None
+    storage_class = run.read(STORAGE_CLASSES.path("", name)) if name else None
     return bool(value_at(storage_class, ("volumeBindingMode",)) != "WaitForFirstConsumer")
 
 

@@ -5,17 +5,17 @@ from collections.abc import Collection
 import yaml
 
 from recovery.execution.errors import StepFailed
-from recovery.execution.pods import delete_pod, is_terminating
+from recovery.execution.pods import delete_pod
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
 from recovery.recipes.claim_users import (
     STOPPABLE,
-    has_finished,
     pods_mounting,
 )
 from releases.kube.client import MERGE_PATCH, Write
 from releases.kube.fields import Path, leaves, value_at, with_value
 from releases.kube.identity import Identity, Json
 from releases.kube.managed import entries_of, owners, slot_of
+from releases.workloads.pods import Pod
 
 _MANAGER = "refloat-migrate"
 _WHEN_SCALED = ("spec", "persistentVolumeClaimRetentionPolicy", "whenScaled")
@@ -38,9 +38,9 @@ def stop(run: Run, writer: Identity) -> None:
 def wait_until_unused(run: Run, namespace: str, claims: Collection[str], *, may_stop: bool) -> None:
     def obstacle() -> str:
         pods = pods_mounting(run.client, namespace, claims)
-        for pod in pods:
+        for pod in map(Pod.of, pods):
             # Kubernetes does not delete a claim while even a finished pod names it.
-            if has_finished(pod) and not is_terminating(pod):
+            if not (pod.is_active or pod.terminating):
                 delete_pod(run, pod)
         names = ", ".join(pod["metadata"]["name"] for pod in pods)
         return f"Waiting for these pods to stop: {names}." if pods else ""

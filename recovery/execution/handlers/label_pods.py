@@ -2,8 +2,8 @@ from recovery.execution.handover import relabel
 from recovery.execution.preconditions import require_approved
 from recovery.execution.run import Run
 from recovery.steps.label_pods import LabelPods
-from releases.diagnosis.workloads import pods_of
 from releases.kube.builtin import PODS
+from releases.snapshots.reading import pods_of
 
 
 def carry_out(run: Run, step: LabelPods) -> str:

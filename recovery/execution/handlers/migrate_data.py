@@ -15,11 +15,11 @@ from recovery.recipes.claim_users import other_users, pods_mounting
 from recovery.steps.migrate_data import MigrateData
 from recovery.steps.move import Move
 from releases.compare.renewal import refreshed
-from releases.diagnosis.workloads import why_not_ready
 from releases.kube.builtin import CLAIMS
 from releases.kube.client import KubeError
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity
+from releases.snapshots.reading import why_not_ready
 
 _VOLUME_NAME = ("spec", "volumeName")
 

@@ -1,7 +1,7 @@
 from recovery.execution.deleting import back_up_and_delete, wait_until_gone
 from recovery.execution.errors import Interrupted
 from recovery.execution.run import Run
-from recovery.steps import kinds
+from recovery.steps import deletable
 from recovery.steps.approved import created_by
 from recovery.steps.prune import Prune
 from releases.compare.objects import is_marked
@@ -31,5 +31,5 @@ def check_still_live(run: Run, step: Prune) -> None:
 
 
 def _require_not_kept(step: Prune, live: Json) -> None:
-    if reason := kinds.keep_reason(live):
+    if reason := deletable.keep_reason(live):
         raise Interrupted(f"{step.identity} changed while the plan ran. {reason}")

@@ -10,7 +10,7 @@ from recovery.execution.creating import create_once, create_refusal, put_back
 from recovery.execution.deleting import back_up_and_delete, wait_until_gone
 from recovery.execution.errors import Cancelled, Interrupted, StepFailed, TimedOut, is_transient
 from recovery.execution.run import Run, ticks
-from recovery.steps import kinds
+from recovery.steps import deletable
 from recovery.steps.approved import gone
 from recovery.steps.recreate import Recreate
 from releases.compare.renewal import refreshed
@@ -18,6 +18,7 @@ from releases.compare.restoring import restorable
 from releases.kube.builtin import ENDPOINTS
 from releases.kube.client import KubeError, Write
 from releases.kube.identity import Json
+from releases.workloads import kinds
 
 # How long writes may answer 500, as a broken webhook makes them, before the backup goes back.
 SERVER_ERROR_SECONDS = 60
@@ -52,7 +53,7 @@ def _body(run: Run, step: Recreate, old: Json) -> Json:
 
 def _prepare(run: Run, step: Recreate, live: Json) -> None:
     """Earlier steps, or the time that has passed, may have changed the server's answer."""
-    if kinds.kind_of(step.identity) == kinds.JOB and kinds.job_is_active(live):
+    if kinds.kind_of(step.identity) == kinds.JOB and deletable.job_is_active(live):
         refusal = "It has not finished, and a second run must not start beside it."
     else:
         refusal = create_refusal(run, step, _body(run, step, live))

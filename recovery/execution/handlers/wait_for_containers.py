@@ -1,11 +1,9 @@
 from recovery.execution.errors import Interrupted
-from recovery.execution.pods import is_terminating
-from recovery.execution.readiness import workload_obstacle
+from recovery.execution.readiness import obstacle_in
 from recovery.execution.run import Run
 from recovery.steps.approved import gone
 from recovery.steps.wait_for_containers import WaitForContainers
-from releases.diagnosis.workloads import pods_of
-from releases.kube.readiness import condition
+from releases.snapshots.reading import read_object
 
 
 def carry_out(run: Run, step: WaitForContainers) -> str:
@@ -16,9 +14,6 @@ def carry_out(run: Run, step: WaitForContainers) -> str:
 def _obstacle(run: Run, step: WaitForContainers) -> str:
     if (live := run.read(step.path)) is None:
         raise Interrupted(gone(step.identity))
-    started = [
-        pod
-        for pod in pods_of(run.client, live)
-        if condition(pod, "ContainersReady").get("status") == "True" and not is_terminating(pod)
-    ]
-    return "" if len(started) >= live["spec"]["replicas"] else workload_obstacle(run, live)
+    snapshot = read_object(run.client, live)
+    started = [it for it in snapshot.pods_of(step.identity) if it.containers_ready and it.is_active]
+    return "" if len(started) >= live["spec"]["replicas"] else obstacle_in(snapshot, step.identity)

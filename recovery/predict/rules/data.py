@@ -2,37 +2,26 @@
 
 from collections.abc import Iterator
 
-from recovery.predict import podspec
 from recovery.predict.changes import Change
-from recovery.predict.podspec import (
-    CLAIM,
-    claims_of,
-    mapping,
-    mounts_of,
-    name_of,
-    workload_of,
-)
 from recovery.predict.result import Finding, Rule, Severity
 from recovery.predict.rollouts import Rollout
 from recovery.predict.state import EndState
-from recovery.predict.strategy import ordinals_of
-from recovery.steps import kinds
 from releases.compare.objects import essence
-from releases.kube.fields import overlap, value_at
-from releases.kube.identity import Identity, Json
-
-_MOST_PODS = 500
+from releases.kube.fields import mapping_at, overlap
+from releases.kube.identity import Identity
+from releases.workloads import kinds
+from releases.workloads.objects import Claim, Object, Volume, Workload, parse_document
 
 
 def terminating_claims(state: EndState) -> Iterator[Finding]:
     """Kubernetes finishes deleting a claim when the last pod that uses it is gone."""
     for claim in _claims_in_use(state):
         live = state.after(claim)
-        if not value_at(live, ("metadata", "deletionTimestamp")):
+        if not isinstance(live, Claim) or not live.terminating:
             continue
-        volume = str(value_at(live, ("spec", "volumeName")) or "")
-        bound = state.facts.objects.get(Identity("", "PersistentVolume", "", volume))
-        if not volume or value_at(bound, ("spec", "persistentVolumeReclaimPolicy")) == "Retain":
+        volume = live.volume
+        bound = state.snapshot.get(Identity(*kinds.VOLUME, "", volume), Volume)
+        if not volume or (bound and bound.is_retained):
             text = f"{claim} is being deleted, and goes when its last pod stops. No data is lost."
             yield Finding(Rule.DATA, claim, Severity.WARNING, text)
             continue
@@ -40,14 +29,16 @@ def terminating_claims(state: EndState) -> Iterator[Finding]:
             f"Set the volume to Retain first: `kubectl patch pv {volume} -p "
             """'{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}'`."""
         )
-        users = [pod for pod in state.facts.pods[claim.namespace] if _uses(pod, claim)]
-        holders = set(map(name_of, users))
+        users = [
+            it for it in state.active_pods(claim.namespace) if claim.name in it.spec.claims.values()
+        ]
+        holders = {pod.name for pod in users}
         # A Job's pod, such as a hook's or a backup's, soon ends by itself.
-        lasting = {name_of(it) for it in users if kinds.kind_of(workload_of(it)) != kinds.JOB}
+        lasting = {it.name for it in users if kinds.kind_of(it.workload) != kinds.JOB}
         stopping = {
             each.identity: names
             for each in state.rollouts_in(claim.namespace)
-            if (names := holders.intersection(map(name_of, each.stopped)))
+            if (names := holders.intersection(pod.name for pod in each.stopped))
         }
         if not stopping or lasting - set().union(*stopping.values()):
             text = f"{claim} is being deleted. Its data is lost when its last pod stops. {fix}"
@@ -63,22 +54,23 @@ def terminating_claims(state: EndState) -> Iterator[Finding]:
 
 def swapped_volumes(state: EndState) -> Iterator[Finding]:
     """A renamed claim or StatefulSet looks healthy, and runs on an empty disk."""
-    for old in (each for each in state.rollouts.values() if any(map(claims_of, each.stopped))):
+    for old in (
+        each for each in state.rollouts.values() if any(it.spec.claims for it in each.stopped)
+    ):
         namespace = old.identity.namespace
         others = state.rollouts_in(namespace)
-        still_used = {claim for each in others for claim in _claims_after(each.change).values()}
+        still_used = {claim for each in others for claim in _claims_of(each.change.new)}
         # Going back to the disks of the last good revision is no loss.
-        good = _claims_by_pod(old.change.last_good, old.identity.name)
+        good = _claims_of(parse_document(old.change.last_good or {}, old.identity))
         lost = {
             path: claim
             for pod in old.stopped
-            for path, volume in mounts_of(pod).items()
-            if (claim := claims_of(pod).get(volume, "")) in good.values()
-            and claim not in still_used
+            for path, volume in pod.spec.mounts.items()
+            if (claim := pod.spec.claims.get(volume, "")) in good and claim not in still_used
         }
         for new in others:
             takes_over = new is old or (old.change.after is None and new.change.last_good is None)
-            mounts = mounts_of(new.template) if takes_over and new.wanted else {}
+            mounts = new.template.mounts if takes_over and new.wanted else {}
             for path in sorted(mounts.keys() & lost.keys()):
                 if new is old and _is_scaled_away(old, mounts[path], lost[path]):
                     continue
@@ -92,13 +84,13 @@ def swapped_volumes(state: EndState) -> Iterator[Finding]:
 def changed_credentials(state: EndState) -> Iterator[Finding]:
     """A database keeps the password that it was first started with."""
     stateful = [
-        it for it in state.rollouts.values() if it.change.before and _claims_after(it.change)
+        it for it in state.rollouts.values() if it.change.before and _claims_of(it.change.new)
     ]
     for secret in state.of_kind(kinds.SECRET):
         for each in (it for it in stateful if it.identity.namespace == secret.identity.namespace):
             used = {
                 reference.key
-                for reference in podspec.references_of(each.change.after, each.identity.namespace)
+                for reference in each.template.needs
                 if reference.identity == secret.identity and not reference.optional
             }
             changed = {k: how for k, how in _changed_keys(secret).items() if used & {k, ""}}
@@ -117,7 +109,7 @@ def _changed_keys(secret: Change) -> dict[str, bool]:
     earlier = secret.last_good or secret.before
     if earlier is None or secret.after is None:
         return {}
-    old, new = (mapping(essence(each), "data") for each in (earlier, secret.after))
+    old, new = (mapping_at(essence(each), "data") for each in (earlier, secret.after))
     changed = {}
     for key in sorted(old.keys() & new.keys()):
         if any(overlap(("data", key), path) for path in secret.supplied):
@@ -130,32 +122,18 @@ def _changed_keys(secret: Change) -> dict[str, bool]:
 def _claims_in_use(state: EndState) -> list[Identity]:
     return sorted(
         {
-            Identity(*CLAIM, each.identity.namespace, claim)
+            Identity(*kinds.CLAIM, each.identity.namespace, claim)
             for each in state.rollouts.values()
             for pod in each.pods
-            for claim in claims_of(pod).values()
+            for claim in pod.spec.claims.values()
         }
     )
 
 
-def _uses(pod: Json, claim: Identity) -> bool:
-    return claim.name in claims_of(pod).values()
-
-
 def _is_scaled_away(rollout: Rollout, volume: str, claim: str) -> bool:
-    own = volume in podspec.claim_templates_of(rollout.change.after)
+    own = volume in rollout.template.claim_templates
     return own and claim.rpartition("-")[0] == f"{volume}-{rollout.identity.name}"
 
 
-def _claims_after(change: Change) -> dict[tuple[str, int], str]:
-    return _claims_by_pod(change.after, change.identity.name)
-
-
-def _claims_by_pod(workload: Json | None, name: str) -> dict[tuple[str, int], str]:
-    """By volume and ordinal."""
-    shared = {(volume, 0): it for volume, it in claims_of(podspec.template_of(workload)).items()}
-    return shared | {
-        (volume, ordinal): f"{volume}-{name}-{ordinal}"
-        for volume in podspec.claim_templates_of(workload)
-        for ordinal in ordinals_of(workload)[:_MOST_PODS]
-    }
+def _claims_of(workload: Object | None) -> set[str]:
+    return {each.name for each in workload.claims} if isinstance(workload, Workload) else set()

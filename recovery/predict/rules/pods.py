@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from recovery.predict import podspec
 from recovery.predict.changes import Change, Fate
-from recovery.predict.podspec import Reference, items, mapping
 from recovery.predict.quota import shortages
 from recovery.predict.result import Finding, Rule, Severity
 from recovery.predict.rollouts import Rollout
 from recovery.predict.state import EndState
-from recovery.steps import kinds
-from releases.diagnosis.pods import symptom_of
-from releases.kube.fields import differences, leaves, value_at
+from releases.kube.fields import differences, items_at, mapping_at
 from releases.kube.identity import Identity, Json
+from releases.workloads import kinds
+from releases.workloads.objects import Workload
+from releases.workloads.pods import PodFault
+from releases.workloads.templates import Need, PodTemplate
 
 _POLICY_GROUPS = ("admissionregistration.k8s.io", "kyverno.io", "constraints.gatekeeper.sh")
 _POLICY_KINDS = ("Namespace", "LimitRange", "ResourceQuota")
+_FAILED_PULL = re.compile(r'Failed to pull image "([^"]+)"')
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 
 Problem = tuple[Severity, str]
@@ -65,30 +66,67 @@ def _effect(rollout: Rollout) -> str:
 
 
 def _problems(state: EndState, rollout: Rollout) -> Iterator[Problem]:
-    pending = any(value_at(pod, ("status", "phase")) == "Pending" for pod in rollout.kept)
-    if not rollout.new_pods and not pending:
+    if not rollout.new_pods and not any(pod.phase == "Pending" for pod in rollout.kept):
         return
     if rollout.new_pods:
         yield from _admission(state, rollout)
+        yield from _earlier_attempts(state, rollout)
     yield from _images(state, rollout)
-    namespace = rollout.identity.namespace
-    references = podspec.references_of(rollout.change.after, namespace)
-    for reference in references:
-        if not reference.optional:
-            yield from _reference(state, reference)
+    for need in rollout.template.needs:
+        if not need.optional:
+            yield from _need(state, need)
     # A StatefulSet's new pod takes over the claims of the old one.
     for pod in rollout.outdated if rollout.change.kind == kinds.STATEFUL_SET else ():
-        for volume, claim in podspec.claims_of(pod).items():
-            if volume in podspec.claim_templates_of(rollout.change.after):
-                identity = Identity(*podspec.CLAIM, namespace, claim)
-                if value_at(state.after(identity), ("metadata", "deletionTimestamp")):
-                    yield Severity.UNCHECKED, f"{identity} is being deleted"
+        for volume in rollout.template.claim_templates:
+            name = Identity(*kinds.CLAIM, pod.identity.namespace, pod.spec.claims.get(volume, ""))
+            if (claim := state.after(name)) and claim.terminating:
+                yield Severity.UNCHECKED, f"{name} is being deleted"
+
+
+def _earlier_attempts(state: EndState, rollout: Rollout) -> Iterator[Problem]:
+    """After a rollback, only the history knows that these very pods did not become ready."""
+    change = rollout.change
+    target, good = (
+        PodTemplate.of(it, change.identity.namespace) for it in (change.target, change.last_good)
+    )
+
+    def is_target(template: PodTemplate) -> bool:
+        # A match with a stored template would confirm a guess of the secret values in it.
+        return target.images == template.images if change.supplied else target.is_same_as(template)
+
+    if is_target(good) or rollout.template.is_same_as(change.template_before):
+        return
+    tried = [
+        it
+        for it in state.facts.failed_rollouts
+        if it.workload == change.identity and is_target(it.template)
+    ]
+    if not tried:
+        return
+    why = f"they did not become ready in revision {tried[-1].revision}"
+    needed = (state.by_identity.get(need.identity) for need in target.needs)
+    differs = any(
+        each.supplied or _content(each.target) != _content(tried[-1].documents.get(each.identity))
+        for each in needed
+        if each
+    )
+    if change.supplied or differs or any(map(target.waits_for, state.later_hooks)):
+        yield Severity.UNCHECKED, f"{why}, though not everything is as it was then"
+    else:
+        yield Severity.DANGER, why
+
+
+def _content(document: Json | None) -> Json | None:
+    return document and {key: each for key, each in document.items() if key != "metadata"}
 
 
 def _admission(state: EndState, rollout: Rollout) -> Iterator[Problem]:
     admission = state.admission(rollout)
     if admission.unchecked:
         yield Severity.UNCHECKED, admission.unchecked.rstrip(".")
+    quotas = state.snapshot.quotas.get(rollout.identity.namespace, ())
+    for name in (each.identity.name for each in quotas if each.is_scoped):
+        yield Severity.UNCHECKED, f"the quota {name} counts only some pods, and was not added up"
     if not admission.refusal:
         return
     why = f"the cluster refuses them ({admission.refusal.rstrip('.')})"
@@ -108,7 +146,8 @@ def _may_allow(policy: Change, namespace: str, refusal: str) -> bool:
     name = policy.identity
     is_own_namespace = (name.kind, name.name) == ("Namespace", namespace)
     if "violates PodSecurity" in refusal:
-        labels = differences(podspec.labels_of(policy.before), podspec.labels_of(policy.after))
+        old, new = (mapping_at(it, "metadata", "labels") for it in (policy.before, policy.after))
+        labels = differences(old, new)
         return is_own_namespace and any(_ENFORCE in str(path) for path in labels)
     if name.kind == "Namespace":
         return is_own_namespace and policy.is_written
@@ -119,37 +158,38 @@ def _changes_login(state: EndState, identity: Identity) -> bool:
     """Whether a pull secret, or a ServiceAccount's list of them, is different afterwards."""
     change = state.by_identity.get(identity)
     if change and change.kind == kinds.SERVICE_ACCOUNT:
-        return items(change.before, "imagePullSecrets") != items(change.after, "imagePullSecrets")
+        return items_at(change.before, "imagePullSecrets") != items_at(
+            change.after, "imagePullSecrets"
+        )
     return identity in state.hooks or bool(change and change.changes_content)
 
 
 def _images(state: EndState, rollout: Rollout) -> Iterator[Problem]:
     namespace, template = rollout.identity.namespace, rollout.template
-    secrets = podspec.pull_secrets_of(template)
-    credentials = [Identity(*kinds.SECRET, namespace, name) for name in secrets]
-    credentials += podspec.admission_references(template, namespace).values()
-    before = podspec.template_of(rollout.change.before)
-    gains_secret = bool(before) and not secrets <= podspec.pull_secrets_of(before)
+    credentials = [Identity(*kinds.SECRET, namespace, name) for name in template.pull_secrets]
+    credentials += template.admission_needs.values()
+    before = rollout.change.template_before
+    gains_secret = bool(before) and not template.pull_secrets <= before.pull_secrets
     severity = Severity.DANGER
     if gains_secret or any(_changes_login(state, each) for each in credentials):
         severity = Severity.UNCHECKED
-    pulled, failing = set(), set(state.facts.failed_pulls.get(namespace, ()))
-    for pod in state.facts.pods[namespace]:
-        images = {each["name"]: each["image"] for each in podspec.containers_of(pod)}
-        symptom = symptom_of(pod)
-        if symptom and symptom.kind == "image" and symptom.container in images:
-            failing.add(images[symptom.container])
-        for part in ("initContainerStatuses", "containerStatuses"):
-            for status in items(pod, "status", part):
-                if not mapping(status, "state", "waiting") or status.get("restartCount"):
-                    pulled.add(images.get(status["name"]))
-    for image in podspec.images_of(template):
+    # Events outlive the pods that a rollback has removed.
+    events = (_FAILED_PULL.match(each.message) for each in state.snapshot.events.get(namespace, ()))
+    pulled, failing = set(), {found[1] for found in events if found}
+    for pod in state.active_pods(namespace):
+        images = pod.spec.images
+        if pod.symptom and pod.symptom.kind == PodFault.IMAGE and pod.symptom.container in images:
+            failing.add(images[pod.symptom.container])
+        pulled |= {
+            images.get(it.name) for it in pod.containers if it.state != "waiting" or it.restarts
+        }
+    for image in template.images.values():
         if image in failing - pulled:
             yield severity, f"the last attempt to pull the image {image} failed"
 
 
-def _reference(state: EndState, reference: Reference) -> Iterator[Problem]:
-    name = reference.identity
+def _need(state: EndState, need: Need) -> Iterator[Problem]:
+    name = need.identity
     if not state.is_known(name):
         # The dry-run has looked for the cluster-scoped ones.
         if name.namespace:
@@ -158,9 +198,9 @@ def _reference(state: EndState, reference: Reference) -> Iterator[Problem]:
     obj = state.after(name)
     if obj is None:
         lacking = f"{name} {'is deleted' if state.writes(name) else 'does not exist'}"
-    elif reference.key and reference.key not in podspec.keys_of(obj):
-        lacking = f"{name} has no key {reference.key}"
-    elif name.kind == podspec.CLAIM[1] and value_at(obj, ("metadata", "deletionTimestamp")):
+    elif need.key and need.key not in obj.keys:
+        lacking = f"{name} has no key {need.key}"
+    elif obj.kind == kinds.CLAIM and obj.terminating:
         yield Severity.DANGER, f"{name} is being deleted"
         return
     else:
@@ -173,36 +213,15 @@ def _reference(state: EndState, reference: Reference) -> Iterator[Problem]:
 
 def _provider(state: EndState, needed: Identity) -> Identity | None:
     """A Job or an operator often creates a Secret that is in no manifest."""
-    written = {it.identity: it.after for it in state.changes if _is_applied(it)}
-    for identity, obj in {**state.hooks, **written}.items():
-        if identity.namespace not in ("", needed.namespace):
+    written = (each.new for each in state.changes if each.is_written and each.new)
+    for each in (*state.hook_objects.values(), *written):
+        name = each.identity
+        if name.namespace not in ("", needed.namespace):
             continue
-        if kinds.is_custom(identity) or identity.kind == "Ingress":
-            spec = mapping(obj, "spec")
-            named = any(value_at(spec, path) == needed.name for path in leaves(spec))
-            if named or (kinds.is_custom(identity) and _has_word(needed.name, identity.name, "")):
-                return identity
-        runs = kinds.kind_of(identity) in kinds.RUN_TO_COMPLETION
-        if runs and _has_word(_arguments(podspec.template_of(obj)), needed.name, "-"):
-            return identity
-    return None
-
-
-def _is_applied(change: Change) -> bool:
-    return change.is_written and change.after is not None
-
-
-def _arguments(template: Json) -> str:
-    return " ".join(
-        str(word)
-        for container in podspec.containers_of(template)
-        for word in (
-            *items(container, "command"),
-            *items(container, "args"),
-            *(value_at(each, ("value",)) for each in items(container, "env")),
+        is_named_after = kinds.is_custom(name) and re.search(
+            rf"\b{re.escape(name.name)}\b", needed.name
         )
-    )
-
-
-def _has_word(text: str, word: str, joiners: str) -> bool:
-    return re.search(rf"(?<![\w{joiners}]){re.escape(word)}(?![\w{joiners}])", text) is not None
+        runs = isinstance(each, Workload) and each.kind in kinds.RUN_TO_COMPLETION and each.template
+        if needed.name in each.words or is_named_after or (runs and runs.mentions(needed.name)):
+            return name
+    return None

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterator
 
 from recovery.predict.changes import Change, Fate
-from recovery.predict.podspec import keys_of, references_of
 from recovery.predict.result import Finding, Rule, Severity
-from recovery.predict.rollouts import ROLLING
 from recovery.predict.room import pruned_first
 from recovery.predict.state import EndState
 from releases.kube.fields import leaves, value_at
 from releases.kube.identity import Identity, Json
+from releases.workloads.kinds import ROLLING
 
 
 def missing_successors(state: EndState, blocked: Collection[Identity]) -> Iterator[Finding]:
@@ -43,16 +42,16 @@ def broken_references(state: EndState, blocked: Collection[Identity]) -> Iterato
         # A Job that has finished, or a workload that is scaled to 0, needs nothing now.
         if user.after is None or user.identity in blocked or (rollout and not rollout.wanted):
             continue
-        references = references_of(user.after, user.identity.namespace)
+        references = user.template_after.needs
         for reference in references:
             used = state.by_identity.get(reference.identity)
-            if used is None or used.before is None or not used.is_written:
+            if used is None or used.old is None or not used.is_written:
                 continue
             after = state.after(used.identity)
             severity = Severity.WARNING if reference.optional else Severity.DANGER
             if after is None:
                 text = f"{used.identity} is deleted, but {user.identity} still uses it."
-            elif reference.key in keys_of(used.before) - keys_of(after):
+            elif reference.key in used.old.keys - after.keys:
                 text = (
                     f"{used.identity} loses the key {reference.key}, which {user.identity} still "
                     "uses."

@@ -1,38 +1,28 @@
 """Does each Service that has pods now, or is meant to have them, select any afterwards?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from recovery.predict.changes import Change
-from recovery.predict.podspec import (
-    containers_of,
-    is_ready,
-    items,
-    label_pairs,
-    labels_of,
-    mapping,
-    template_of,
-    workload_of,
-)
 from recovery.predict.result import Finding, Rule, Severity
 from recovery.predict.rollouts import Rollout
 from recovery.predict.state import EndState
-from recovery.steps import kinds
-from releases.kube.fields import value_at
-from releases.kube.identity import Json
-from releases.live.objects import selector_of, selects
+from releases.workloads import kinds
+from releases.workloads.objects import Service
+from releases.workloads.selectors import Selector
+from releases.workloads.templates import PodTemplate
 
 
 def check(state: EndState) -> Iterator[Finding]:
     for service in state.of_kind(kinds.SERVICE):
-        name = service.identity
-        if not selector_of(service.after or {}) or name.namespace not in state.facts.pods:
+        name, selector = service.identity, Selector.of_service(service.after)
+        if not selector or name.namespace not in state.snapshot.pods:
             continue
         if serving_workloads(state, service) or has_other_pods(state, service):
             continue
-        pods = state.facts.pods[name.namespace]
-        serves_now = any(is_ready(pod) and _selects(service.before, pod) for pod in pods)
+        pods = state.snapshot.pods_matching(name.namespace, Selector.of_service(service.before))
+        serves_now = any(pod.is_ready for pod in pods)
         rollouts = [it for it in state.rollouts_in(name.namespace) if it.change.kind != kinds.JOB]
-        selected = _selected_after(service, rollouts)
+        selected = [each for each in rollouts if each.is_selected_by(selector)]
         scaled_down = selected and not any(each.wanted for each in selected)
         if scaled_down and not serves_now:
             continue
@@ -58,47 +48,35 @@ def check(state: EndState) -> Iterator[Finding]:
 
 def serving_workloads(state: EndState, service: Change) -> list[Rollout]:
     """The release's workloads whose pods it sends requests to afterwards."""
-    running = (each for each in state.rollouts_in(service.identity.namespace) if each.wanted)
-    return [it for it in _selected_after(service, running) if not _lacks_port(service, it.change)]
-
-
-def has_other_pods(state: EndState, service: Change) -> bool:
-    """Whether it selects ready pods that are not the release's, such as an operator's."""
-    return any(
-        is_ready(pod) and _selects(service.after, pod) and workload_of(pod) not in state.rollouts
-        for pod in state.facts.pods.get(service.identity.namespace, ())
-    )
-
-
-def _selected_after(service: Change, rollouts: Iterable[Rollout]) -> list[Rollout]:
-    selector = selector_of(service.after or {})
+    selector = Selector.of_service(service.after)
     return [
         each
-        for each in (rollouts if selector else ())
-        if any(labels and selects(selector, labels) for labels in each.pod_labels_after)
+        for each in state.rollouts_in(service.identity.namespace)
+        if each.wanted and each.is_selected_by(selector) and not _lacks_port(service, each.change)
     ]
 
 
-def _is_meant_for(service: Change, workload: Change) -> bool:
-    return _selects(service.target, template_of(workload.target)) or _selects(
-        service.last_good, template_of(workload.last_good)
+def has_other_pods(state: EndState, service: Change) -> bool:
+    """Whether it selects ready pods of none of the release's workloads, such as an operator's."""
+    pods = state.snapshot.pods_matching(
+        service.identity.namespace, Selector.of_service(service.after)
     )
+    return any(pod.is_ready and pod.workload not in state.rollouts for pod in pods)
 
 
-def _selects(service: Json | None, pod: Json) -> bool:
-    selector = selector_of(service or {})
-    labels = label_pairs(labels_of(pod))
-    return bool(selector and labels) and selects(selector, labels)
+def _is_meant_for(service: Change, workload: Change) -> bool:
+    pairs = ((service.target, workload.target), (service.last_good, workload.last_good))
+    return any(
+        (selector := Selector.of_service(one)) and selector.matches(PodTemplate.of(other).labels)
+        for one, other in pairs
+    )
 
 
 def _lacks_port(service: Change, workload: Change) -> bool:
     """Only a name that some version of the workload has counts: a sidecar may bring others."""
-    wanted = {value_at(port, ("targetPort",)) for port in items(service.after, "spec", "ports")}
+    wanted = service.new.target_ports if isinstance(service.new, Service) else frozenset()
     versions = (workload.before, workload.target, workload.last_good)
-    known = set().union(*map(_port_names, versions))
-    return bool(wanted) and wanted <= known - _port_names(workload.after)
-
-
-def _port_names(workload: Json | None) -> set[str]:
-    ports = (port for it in containers_of(template_of(workload)) for port in items(it, "ports"))
-    return {str(name) for port in ports if (name := mapping(port).get("name"))}
+    known = {
+        port for each in versions for port in PodTemplate.of(each).ports if not port.isdecimal()
+    }
+    return bool(wanted) and wanted <= known - workload.template_after.ports

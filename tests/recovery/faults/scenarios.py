@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from recovery.steps.kinds import job_is_active
+from recovery.steps.deletable import job_is_active
 from refloat.sandbox.objects import (
     claim_spec,
     config_map,

@@ -1,11 +1,17 @@
 """End states made by hand, for the rules' table tests."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 from recovery.predict.changes import Change, Fate
 from recovery.predict.facts import ClusterFacts
 from recovery.predict.state import EndState
 from releases.kube.identity import Identity
+from releases.workloads.expected import expected_in
+from releases.workloads.objects import parse
+from releases.workloads.pods import Event, Pod
+from releases.workloads.snapshot import Snapshot
+from releases.workloads.templates import PodTemplate
 
 NAMESPACE = "shop"
 
@@ -74,13 +80,30 @@ def pods_of(workload, *, count=None, first=0, waiting="", labels=None):
     return pods
 
 
-def end_state(*changes, pods=None, outside=(), absent=(), hooks=(), **facts):
+def snapshot_of(*objects, pods=(), made_from=None, **parts):
+    """`made_from`: templates by pod name."""
+    templates = {name: PodTemplate(raw) for name, raw in (made_from or {}).items()}
+    typed = tuple(replace(it, made_from=templates.get(it.name)) for it in map(Pod.of, pods))
+    found = {each.identity: each for each in map(parse, objects)}
+    return Snapshot(namespace=NAMESPACE, objects=found, pods={NAMESPACE: typed}, **parts)
+
+
+def failed_pull(image):
+    about = Identity("", "Pod", NAMESPACE, "gone")
+    return {NAMESPACE: (Event(about, "", "Failed", f'Failed to pull image "{image}"', 1, None),)}
+
+
+def end_state(
+    *changes, pods=None, outside=(), absent=(), hooks=(), later_hooks=(), objects=(), **facts
+):
     """By default every workload that exists runs all its pods."""
     if pods is None:
         workloads = (each.before for each in changes if each.identity.group == "apps")
         pods = [pod for each in workloads if each for pod in pods_of(each)]
-    objects = {name_of(each): placed(each) for each in outside}
-    objects |= dict.fromkeys(map(name_of, absent))
-    objects |= facts.pop("objects", {})
-    known = ClusterFacts(pods={NAMESPACE: tuple(pods)}, objects=objects, **facts)
-    return EndState(NAMESPACE, changes, known, {name_of(each): each for each in hooks})
+    parts = {key: facts.pop(key) for key in ("made_from", "events", "quotas") if key in facts}
+    live = [*(each.before for each in changes if each.before), *map(placed, outside), *objects]
+    good = {each.identity: each.last_good for each in changes if each.last_good}
+    snapshot = snapshot_of(*live, pods=pods, expected=expected_in([good]), **parts)
+    snapshot = replace(snapshot, objects=dict.fromkeys(map(name_of, absent)) | snapshot.objects)
+    first, later = ({name_of(each): each for each in some} for some in (hooks, later_hooks))
+    return EndState(NAMESPACE, changes, ClusterFacts(snapshot, **facts), first, later)

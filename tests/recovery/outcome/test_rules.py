@@ -6,12 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from recovery.planning.confirming import NeedsConfirmation, new_dangers, require_confirmed
-from recovery.predict import restarts
 from recovery.predict.changes import Fate
-from recovery.predict.facts import Admission, ClusterFacts, admission_key
-from recovery.predict.nodes import ready_apart_from
+from recovery.predict.facts import ClusterFacts, admission_key
 from recovery.predict.predicting import predict
-from recovery.predict.quota import usage
 from recovery.predict.room import pruned_first
 from refloat.sandbox.cases.dangers import MOUNTS_DATA, database_with_password, web_with_files
 from refloat.sandbox.cases.workloads import db_with_disks
@@ -26,8 +23,12 @@ from refloat.sandbox.objects import (
     stateful_set,
     workload,
 )
+from releases.diagnosis.rollouts import FailedRollout
 from releases.kube.fields import with_value
-from releases.kube.identity import Identity
+from releases.snapshots.admission import Admission
+from releases.workloads import trouble
+from releases.workloads.objects import parse
+from releases.workloads.templates import PodTemplate
 from tests.recovery.outcome.states import (
     NAMESPACE,
     abandoned,
@@ -35,11 +36,13 @@ from tests.recovery.outcome.states import (
     created,
     deleted,
     end_state,
+    failed_pull,
     name_of,
     patched,
     placed,
     pods_of,
     same,
+    snapshot_of,
 )
 
 RECREATE = {"strategy": {"type": "Recreate"}}
@@ -56,7 +59,7 @@ def relabelled(obj, label="chart"):
 
 def refusing(*changes, refusal="not allowed", **facts):
     admissions = {
-        admission_key(each.identity, each.after["spec"]["template"]): Admission(refusal)
+        admission_key(each.identity, each.template_after): Admission(refusal)
         for each in changes
         if each.identity.group == "apps"
     }
@@ -83,20 +86,25 @@ def mid_rollout(old, new, *changes, waiting="ImagePullBackOff", **facts):
     """One ready pod of the old template, and one of the new that has not started."""
     pods = [*pods_of(old, count=1), *pods_of(new, count=1, first=1, waiting=waiting)]
     templates = {pods[0]["metadata"]["uid"]: old["spec"]["template"]}
-    return refusing(*changes, pods=pods, pod_templates=templates, **facts)
+    return refusing(*changes, pods=pods, made_from=templates, **facts)
 
 
 def with_quota(hard, used, *changes, resource="requests.cpu", **spec):
     spec = {"hard": {resource: hard}, **spec}
     quota = named("v1", "ResourceQuota", "team", spec=spec, status={"used": {resource: used}})
-    return end_state(*changes, quotas={NAMESPACE: (placed(quota),)})
+    return end_state(*changes, quotas={NAMESPACE: (parse(placed(quota)),)})
 
 
 def asking(name, cpu, tag="1", **options):
     return deployment(name, tag, container={"resources": {"requests": {"cpu": cpu}}}, **options)
 
 
-NOT_PULLED = {"failed_pulls": {NAMESPACE: frozenset({"example.invalid/web:2"})}}
+def tried(made, *more):
+    documents = {name_of(each): placed(each) for each in (made, *more)}
+    return (FailedRollout(2, name_of(made), documents),)
+
+
+NOT_PULLED = {"events": failed_pull("example.invalid/web:2")}
 LOGIN = secret("login", password="first")
 CERTIFICATE = named("certs.example.com/v1", "Certificate", "tls", spec={"secretName": "login"})
 LIMITS = named("v1", "LimitRange", "limits", spec={"limits": [{"max": {"cpu": "1"}}]})
@@ -295,6 +303,29 @@ PODS = {
     "a quota for other pods": (
         with_quota("0", "0", created(WEB), resource="pods", scopes=["Terminating"]),
         "serving",
+        UNSURE,
+    ),
+    "pods that did not become ready before a rollback": (
+        end_state(patched(WEB, NEW_WEB), failed_rollouts=tried(NEW_WEB)),
+        "degraded",
+        REFUSED,
+    ),
+    "the same with other settings": (
+        end_state(
+            created(LOGIN),
+            patched(WEB, needs_key()),
+            failed_rollouts=tried(needs_key(), secret("login", password="wrong")),
+        ),
+        "serving",
+        UNSURE,
+    ),
+    "other pods than those": (
+        end_state(patched(WEB, deployment("web", "3")), failed_rollouts=tried(NEW_WEB)),
+        "serving",
+    ),
+    "a Secret that is a later hook": (
+        end_state(patched(WEB, needs_key()), absent=[LOGIN], later_hooks=[LOGIN]),
+        "serving",
     ),
     "pods that cannot be read": (
         replace(end_state(patched(WEB, NEW_WEB)), facts=ClusterFacts()),
@@ -326,6 +357,9 @@ def beside_a_crash(*changes, waiting="CrashLoopBackOff", last_good=WEB):
     )
 
 
+AFTER_MIGRATION = deployment(
+    "web", pod={"initContainers": [{"name": "a", "args": ["job/migrate"]}]}
+)
 DATABASE_BACK = patched(stateful_set("db", "broken"), stateful_set("db"))
 RULES = named("rbac.authorization.k8s.io/v1", "Role", "web", rules=[{"verbs": ["get"]}])
 
@@ -372,6 +406,24 @@ FAILING = {
         "down",
         REFUSED,
     ),
+    "a volume that an old pod holds, and a new strategy": (
+        end_state(
+            patched(WEB, deployment("web", **RECREATE)),
+            pods=pods_of(WEB, waiting="ContainerCreating"),
+            failing={name_of(WEB): "It crashes."},
+        ),
+        "serving",
+        UNSURE,
+    ),
+    "an init container that waits for a later hook": (
+        end_state(
+            same(AFTER_MIGRATION),
+            later_hooks=[job("migrate", "1")],
+            failing={name_of(WEB): "It crashes."},
+        ),
+        "serving",
+        UNSURE,
+    ),
     "a crash, and a new image": (crashing(patched(WEB, NEW_WEB)), "serving"),
     "a crash, and new settings": (
         crashing(patched(SETTINGS, config_map("settings", mode="b")), same(USES_SETTINGS)),
@@ -400,11 +452,9 @@ GOING = FILES | {
     "metadata": {"name": "files", "deletionTimestamp": "2030-01-01T00:00:00Z"},
     "spec": {"volumeName": "pv-1"},
 }
-RETAINED = {
-    Identity("", "PersistentVolume", "", "pv-1"): {
-        "spec": {"persistentVolumeReclaimPolicy": "Retain"}
-    }
-}
+RETAINED = [
+    named("v1", "PersistentVolume", "pv-1", spec={"persistentVolumeReclaimPolicy": "Retain"})
+]
 DISKS = db_with_disks("1Gi")
 DATABASE = database_with_password("db")[1]
 
@@ -444,7 +494,7 @@ DATA = {
     ),
     "the last holder keeps running": (
         end_state(same(ON_FILES), outside=[GOING], pods=pods_of(ON_FILES)),
-        "serving",
+        "degraded",
         "warning data PersistentVolumeClaim/files",
     ),
     "its volume is retained": (
@@ -566,7 +616,7 @@ TRAFFIC = {
         "down",
         NO_TRAFFIC,
     ),
-    "its workload is pruned": (end_state(same(FRONT), deleted(WEB)), "down", NO_TRAFFIC),
+    "its workload is pruned": (end_state(same(FRONT), deleted(WEB)), "serving", NO_TRAFFIC),
     "its workload is scaled to 0": (
         end_state(same(FRONT), patched(WEB, deployment("web", replicas=0))),
         "serving",
@@ -577,7 +627,7 @@ TRAFFIC = {
         "down",
         NO_TRAFFIC,
     ),
-    "a Service that never had pods": (end_state(created(FRONT)), "down"),
+    "a Service that never had pods": (end_state(created(FRONT)), "serving"),
     "the pods of an operator": (end_state(same(FRONT), pods=pods_of(WEB)), "serving"),
     "a label that the pods set themselves": (
         end_state(
@@ -673,7 +723,9 @@ def test_a_pod_counts_its_sidecars_its_largest_init_container_and_limits_as_requ
     sidecar = asks("requests", "300m", restartPolicy="Always")
 
     def pod(*initial):
-        return {"spec": {"containers": containers, "initContainers": list(initial)}}
+        return PodTemplate({"spec": {"containers": containers, "initContainers": list(initial)}})
+
+    usage = PodTemplate.usage
 
     assert float(usage(pod(sidecar), "cpu")) == 0.6
     assert usage(pod(asks("requests", "2")), "requests.cpu") == 2
@@ -701,7 +753,10 @@ def test_a_daemon_set_is_judged_by_its_live_nodes(generation, waiting, dead, una
     [there] = pods_of(agent, first=1, waiting="ContainerCreating")
     here["spec"]["nodeName"], there["spec"]["nodeName"] = "a", "b"
 
-    said = ready_apart_from(agent, [here, there], dead)
+    down = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
+    nodes = [named("v1", "Node", each, status=down) for each in dead]
+    snapshot = snapshot_of(placed(agent), *nodes, pods=[here, there])
+    said = trouble.ready_on_live_nodes(snapshot, name_of(agent))
 
     assert answer in said
     assert bool(said) == bool(answer)
@@ -721,8 +776,8 @@ def test_a_container_that_has_only_just_started_is_not_believed(
     monkeypatch, minutes, exit_code, probe, crashed, doubted
 ):
     # Minutes for seconds, so that a slow machine changes nothing.
-    monkeypatch.setattr(restarts, "SECONDS_AFTER_A_CRASH", 600)
-    monkeypatch.setattr(restarts, "SECONDS_AFTER_A_START", 180)
+    monkeypatch.setattr(trouble, "SECONDS_AFTER_A_CRASH", 600)
+    monkeypatch.setattr(trouble, "SECONDS_AFTER_A_START", 180)
     [pod] = pods_of(deployment("web", container=probe))
     pod["status"]["containerStatuses"][0] |= {
         "containerID": "containerd://1",
@@ -732,5 +787,6 @@ def test_a_container_that_has_only_just_started_is_not_believed(
         "lastState": {"terminated": {"exitCode": exit_code}},
     }
 
-    assert bool(restarts.recent_crash([pod])) == crashed
-    assert bool(restarts.seconds_to_prove([pod])) == doubted
+    snapshot = snapshot_of(pods=[pod])
+    assert bool(trouble.recent_crash(snapshot, name_of(WEB))) == crashed
+    assert bool(trouble.seconds_to_prove(snapshot, name_of(WEB))) == doubted

@@ -250,3 +250,36 @@ def test_an_unrecognised_message_is_quoted_masked_and_on_one_line():
     assert code == "unknown"
     assert line.startswith("Helm reported an error: odd thing [hidden] and so on")
     assert len(line) <= 240
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [
+        (
+            "invalid client update option(s): forceConflicts enabled when serverSideApply disabled",
+            "invalid_flags",
+        ),
+        (
+            "invalid operation: cannot use server-side apply and force replace together",
+            "invalid_flags",
+        ),
+        ("server-side apply not available on the server: 415", "invalid_flags"),
+        ("wait strategy not set", "invalid_flags"),
+        ('jobs.batch "setup" not found', "missing_resource"),
+        ("job is failed: shop/setup", "not_ready"),
+        ("failed to deploy setup", "not_ready"),
+        ('object is being deleted: services "web" already exists', "being_deleted"),
+        ("resource Job/shop/setup still exists. status: Terminating", "being_deleted"),
+        ('services "web" is forbidden: not on a Friday', "policy_denied"),
+        ("no objects visited", "invalid_manifest"),
+        ("serializing target configuration: json: unsupported value", "invalid_manifest"),
+        ("invalid service 'web': Service is defined without a selector", "invalid_manifest"),
+        ("failed to create patch: at least one field was changed", "unpatchable"),
+        ("failed to upgrade managed fields for object shop/web", "unpatchable"),
+        ("could not get information about the resource: EOF", "cluster_unreachable"),
+        ("failed to refresh resource information: EOF", "cluster_unreachable"),
+        ("failed to list pods: EOF", "cluster_unreachable"),
+    ],
+)
+def test_each_error_that_helm_itself_can_store_is_known(message, code):
+    assert [each.code for each in read_message(message)] == [code]

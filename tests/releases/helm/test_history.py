@@ -182,3 +182,27 @@ def test_a_long_base_keeps_the_first_and_the_last_of_each_outline():
 
     kept = base_numbers(history("ok" + " fail" * 499), 1, outlines)
     assert kept == [1, 2, 100, 200, *range(491, 501)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "contents", "marks", "good"),
+    [
+        ("ok fail back", "abb", {}, 1),
+        ("ok fail back", "abb", {3: "came_up"}, 3),
+        ("ok fail back", "aba", {}, 3),
+        ("ok fail back", "aaa", {}, 3),
+        ("ok fail ok", "abb", {}, 3),
+        ("ok ok ok", "abb", {2: "never_came_up"}, 1),
+        ("ok ok", "ab", {2: "went_down"}, 1),
+        ("ok ok ok", "abb", {3: "went_down"}, 1),
+        ("ok", "a", {1: "went_down"}, 1),
+    ],
+)
+def test_good_and_bad_follow_the_content(steps, contents, marks, good):
+    attempts = [
+        replace(
+            each, content=content, **dict.fromkeys(filter(None, [marks.get(each.number)]), True)
+        )
+        for each, content in zip(history(steps), contents, strict=True)
+    ]
+    assert last_good(attempts) == good

@@ -10,16 +10,16 @@ from audit.models import Entry
 from audit.trail import SYSTEM
 from recovery.models import Plan
 from refloat.sandbox.processes import free_ports
+from releases import pinning
 from releases.clusters import (
     add_cluster,
     adopt_default_cluster,
     default_cluster_problem,
     url_safe,
 )
-from releases.mirror import pinning
-from releases.mirror.pinning import WrongCluster
 from releases.mirror.refresh import sync_cluster
 from releases.models import Cluster, Release
+from releases.pinning import WrongCluster
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 

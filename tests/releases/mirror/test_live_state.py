@@ -8,13 +8,17 @@ from django.db.backends.utils import CursorWrapper
 
 from audit.trail import SYSTEM
 from notifications.models import Notification
-from refloat.sandbox.objects import claim, definition, deployment, named, service
+from refloat.sandbox.objects import config_map, definition, deployment, named, service
+from releases.base import base_of
 from releases.clusters import add_cluster, remove_cluster
+from releases.evidence.logs import read_log
+from releases.evidence.report import read_evidence
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.transport import Transport
-from releases.live import watch
 from releases.mirror import cluster_mirror, served
+from releases.mirror.conditions import watch
 from releases.models import Cluster, Incident, Release, Revision
+from releases.search import search_releases
 
 RECREATE = {"strategy": {"type": "Recreate"}}
 
@@ -63,7 +67,16 @@ def test_a_deployed_revision_that_never_comes_up(app4, followed, watching, becom
     app4.deploy()
     release = becomes("down", "Deployment web has no ready pods", last_good_revision=1)
     assert (release.health, release.revision, events()) == ("healthy", 2, ["release.down"])
-    wait_for(lambda: "cannot pull their image" in str(Incident.objects.get().causes))
+    wait_for(
+        lambda: (
+            "Pods of Deployment web cannot pull web:broken" in str(Incident.objects.get().causes)
+        )
+    )
+    becomes("down", "Its pods cannot pull web:broken.")
+    assert search_releases(Release.objects.all(), "web:broken").count() == 1
+    wait_for(
+        Incident.objects.get().events.filter(kind="warning", text__contains="web:broken").exists
+    )
 
     app4.rollback(1)
     becomes("serving", health="healthy", last_good_revision=3)
@@ -71,18 +84,19 @@ def test_a_deployed_revision_that_never_comes_up(app4, followed, watching, becom
     assert events() == ["release.down", "release.up"]
     assert incident.opened_at == release.condition_since
     assert 2 <= incident.downtime.total_seconds() <= incident.duration.total_seconds()
-    timeline = [(it.state, it.revision) for it in incident.events.all()]
+    timeline = [(it.state, it.revision) for it in incident.events.exclude(kind="warning")]
     assert timeline[:2] == [("deployed", 2), ("down", None)]
     assert ("deployed", 3) in timeline
     assert timeline[-1] == ("closed", None)
 
 
 def test_a_bad_rollout_from_before_the_first_sync_is_found_but_not_announced(
-    app4, followed, watching, becomes
+    app4, followed, watching, becomes, wait_for
 ):
     install(app4, deployment("web", **RECREATE), deployment("api"))
     app4.chart("2.0.0", deployment("web", "broken", **RECREATE), deployment("api", "broken"))
     app4.deploy()
+    wait_for(lambda: not app4.get("deployment", "web")["status"].get("readyReplicas"))
     watching()
     becomes("down", "Deployment web", last_good_revision=1)
     assert events() == []
@@ -124,22 +138,34 @@ def test_a_failed_upgrade_that_serves_is_an_incident_without_downtime(
     assert "no longer watches" in Incident.objects.exclude(closed_at=None).get().events.last().text
 
 
-def test_claims_and_custom_resources_degrade_a_release(app4, followed, watching, becomes):
+def test_missing_objects_and_custom_resources_degrade_a_release(
+    app4, followed, watching, becomes, operator
+):
     crd = definition("Widget", group := f"{app4.namespace}.example.com")
     schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     schema["x-kubernetes-preserve-unknown-fields"] = True
     app4.create(crd)
-    app4.chart(
-        "1.0.0", named(f"{group}/v1", "Widget", "a"), claim("d", "1Gi", storageClassName="no")
-    )
+    app4.chart("1.0.0", named(f"{group}/v1", "Widget", "a"), config_map("settings"))
     app4.deploy()
     watching()
-    becomes("degraded", "PersistentVolumeClaim d is Pending.")
+    becomes("serving")
+    app4.delete("configmap", "settings")
+    becomes("degraded", "ConfigMap settings does not exist.")
     not_ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
     path = f"/apis/{group}/v1/namespaces/{app4.namespace}/widgets/a"
     app4.cluster.api.request("PATCH", path, not_ready)
     becomes("degraded", "Widget a reports Ready=False.")
     assert not Incident.objects.exists()
+
+    operated = deployment("theirs", "crash")
+    owner = {"apiVersion": f"{group}/v1", "kind": "Widget", "name": "a", "controller": True}
+    owner["uid"] = app4.cluster.api.request("GET", path)["metadata"]["uid"]
+    operated["metadata"]["ownerReferences"] = [owner]
+    app4.create(operated)
+    release = becomes("down", "Deployment theirs has no ready pods. Its pods crash")
+    [pod] = read_evidence(caller=operator, release=release).pods
+    assert pod.owner == "Widget a"
+    assert read_log(caller=operator, release=release, pod=pod.name).text
 
 
 def test_an_install_is_not_down_until_it_ends(shelf, followed, watching, becomes, settings):
@@ -199,7 +225,7 @@ def test_an_outage_is_not_forgotten_while_a_watch_fails(
     # Nothing must happen, for longer than an improvement takes to count.
     wait_for(lambda: len(refused) > 20)
     becomes(meanwhile)
-    assert (Incident.objects.get().closed_at is None) == (meanwhile == "down")
+    assert Incident.objects.get().closed_at is None
 
     app4.create(service("web"))
     failing.clear()
@@ -263,3 +289,64 @@ def test_a_quiet_cluster_costs_no_request_and_a_restart_no_write(
     app4.wait_ready()
     time.sleep(1)
     assert (requests, writes) == ([], [])
+
+
+def test_a_service_that_is_empty_by_design_is_no_outage(
+    app4, followed, watching, becomes, wait_for
+):
+    app4.chart("1.0.0", deployment("web"), service("web"), service("web-replica"))
+    app4.deploy()
+    watching()
+    wait_for(Revision.objects.filter(came_up=True).exists)
+    assert (becomes("serving").last_good_revision, Incident.objects.count()) == (1, 0)
+
+
+def test_one_outage_is_one_incident_with_each_of_its_causes(app4, followed, watching, becomes):
+    install(app4, deployment("web", **RECREATE), service("web"))
+    app4.chart("2.0.0", deployment("web", label="name", **RECREATE), service("web"))
+    app4.deploy_fails()
+    watching()
+    becomes("serving", health="failed")
+    for tag, cause in (("broken", "cannot pull web:broken"), ("oomkill", "run out of memory")):
+        app4.chart("3.0.0", deployment("web", tag, **RECREATE), service("web"))
+        app4.deploy()
+        becomes("down", cause, last_good_revision=1)
+    incident = Incident.objects.get(closed_at=None)
+    assert (Incident.objects.count(), incident.events.filter(kind="cause").count()) == (1, 2)
+
+
+def test_a_revision_that_is_down_now_is_not_the_one_to_go_back_to(
+    app4, followed, watching, becomes, wait_for
+):
+    needs = {"envFrom": [{"configMapRef": {"name": "outside"}}]}
+    app4.create(config_map("outside"))
+    install(app4, deployment("web"))
+    install(app4, deployment("web", "2", container=needs), version="2.0.0")
+    watching()
+    wait_for(Revision.objects.filter(number=2, came_up=True).exists)
+
+    app4.delete("configmap", "outside")
+    app4.kubectl("delete", "pods", "--all")
+    release = becomes("down", last_good_revision=1)
+    assert base_of(release)[1].version == 2
+    app4.create(config_map("outside"))
+    becomes("serving", last_good_revision=2)
+
+
+def test_a_failure_is_dated_when_helm_gave_up(shelf, synced):
+    shelf.put(1, ago=900)
+    shelf.put(2, "failed", ago=400)
+    shelf.patch(2, {"metadata": {"labels": {"modifiedAt": str(gave_up := int(time.time()) - 100)}}})
+    assert (
+        synced().changed_at.timestamp() == Incident.objects.get().opened_at.timestamp() == gave_up
+    )
+
+
+def test_an_approved_uninstall_is_no_outage(shelf, followed, watching, becomes, settings):
+    settings.REFLOAT_TROUBLE_AFTER = 0
+    manifest = json.dumps(deployment("web"))
+    shelf.put(2, "pending-upgrade", "Refloat plan 1: uninstalling", manifest=manifest)
+    watching()
+    becomes("unknown", "uninstalling")
+    shelf.put(2, "failed", "Refloat plan 1 failed: no", manifest=manifest)
+    becomes("down", "Deployment web does not exist.")

@@ -11,10 +11,11 @@ from refloat.sandbox.objects import definition
 from releases.clusters import add_cluster, remove_cluster
 from releases.kube import client
 from releases.kube.client import KubeClient, KubeError
-from releases.mirror import cluster_mirror, watcher
+from releases.kube.watching import ListAndWatch
+from releases.mirror import cluster_mirror
 from releases.mirror.backlog import Backlog
 from releases.mirror.leases import give_up_leases, renew_leases, take_share
-from releases.mirror.listing import Priority, Task, list_records
+from releases.mirror.listing import Priority, Task
 from releases.models import Cluster, Mirror, Release, Revision
 
 
@@ -181,22 +182,21 @@ def test_a_watch_that_is_too_old_lists_again(
     followed = add_cluster(actor=SYSTEM, kubeconfig=own_sandbox.kubeconfig)
     refusals, listings = [], []
 
-    def outdated_at_first(*arguments):
-        tasks, version = list_records(*arguments)
-        if not listings:
-            shelf.put(1, "failed")
-        listings.append(version)
-        return tasks, version if len(listings) > 1 else "1"
+    def outdated_at_first(self, client, path, items=ListAndWatch._items):
+        yield from items(self, client, path)
+        if self._query == {"labelSelector": "owner=helm"} and not listings:
+            listings.append(shelf.put(1, "failed"))
+            self._version = "1"
 
-    def follow(self, *arguments, follow=watcher.Watcher._follow):
+    def run(self, *arguments, run=ListAndWatch.run):
         try:
-            follow(self, *arguments)
+            run(self, *arguments)
         except KubeError as error:
             refusals.append(error.status)
             raise
 
-    monkeypatch.setattr(watcher, "list_records", outdated_at_first)
-    monkeypatch.setattr(watcher.Watcher, "_follow", follow)
+    monkeypatch.setattr(ListAndWatch, "_items", outdated_at_first)
+    monkeypatch.setattr(ListAndWatch, "run", run)
     start_mirror()
     reads("failed")
     assert (refusals, state(followed).error) == ([410], "")

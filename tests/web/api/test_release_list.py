@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from releases.live.condition import Condition, LiveState
-from releases.live.store import save_condition
+from releases.mirror.conditions.store import save_condition
 from releases.models import Release
+from releases.workloads.judge import Condition, Health
 
 pytestmark = pytest.mark.portable
 
@@ -57,7 +57,7 @@ def test_no_release_is_missed_or_repeated_while_they_change(api, viewer, release
         page = client.get(url)
         seen, url = seen + names(page["results"]), page["next"]
         for row in chance.sample(rows, 3):
-            state = LiveState(chance.choice(list(Condition)), "A reason.")
+            state = Health(chance.choice(list(Condition)), "A reason.")
             save_condition(cluster=row.cluster, pk=row.pk, state=state, since=now, quiet=True)
         Release.objects.filter(name=seen[-1]).delete()
     assert seen == before

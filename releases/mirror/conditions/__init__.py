@@ -1,0 +1,1 @@
+"""Keeps each release's condition current, from watches on its objects."""

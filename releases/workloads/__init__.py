@@ -1,0 +1,1 @@
+"""One model of a running release: the Snapshot, its edges, and the judge. Pure."""
