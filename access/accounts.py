@@ -16,10 +16,10 @@ from django.urls import reverse
 
 from access.addresses import own_url
 from access.grants import clean_group, give_grant
-from access.models import Bot, Grant, Membership, PasswordLink, ProviderAccount, Token
+from access.models import Bot, Grant, Membership, PasswordLink, ProviderAccount
 from access.refusals import BadInput, Conflict, NotFound
 from access.roles import Role
-from access.tokens import revoke_token
+from access.tokens import revoke_tokens_of
 from audit.trail import SYSTEM, Actor, record
 
 # ASCII in lower case: no two names in the audit trail look alike.
@@ -97,8 +97,7 @@ def set_enabled(*, actor: Actor, user: User, enabled: bool) -> None:
         record(actor=actor, action=action, detail={"user": user.username})
     user.is_active = enabled
     if not enabled:
-        for token in Token.objects.filter(user=user, revoked_at=None):
-            revoke_token(actor=actor, token=token)
+        revoke_tokens_of(actor=actor, user=user)
         _end_sessions(user)
         _end_password_links(user)
 
@@ -123,6 +122,18 @@ def set_password(*, actor: Actor, user: User, password: str) -> None:
 
 
 @transaction.atomic
+def set_password_by_link(*, actor: Actor, user: User, password: str) -> None:
+    _revoke_tokens_on_reset(actor, user)
+    set_password(actor=actor, user=user, password=password)
+
+
+def _revoke_tokens_on_reset(actor: Actor, user: User) -> None:
+    """Whoever had the old password could make tokens: before the link, and until it is used."""
+    if user.has_usable_password():
+        revoke_tokens_of(actor=actor, user=user)
+
+
+@transaction.atomic
 def password_link(*, actor: Actor, user: User, base_url: str = "") -> str:
     """Lets its holder choose the account's password: once, within a day. Ends older links."""
     if kind_of(user) != "local":
@@ -130,6 +141,7 @@ def password_link(*, actor: Actor, user: User, base_url: str = "") -> str:
     if not user.is_active:
         raise BadInput(f"The account {user.username} is disabled. Enable it first.")
     _end_password_links(user)
+    _revoke_tokens_on_reset(actor, user)
     code = f"{user.pk}.{_LinkCodes().make_token(user)}"
     record(actor=actor, action="user.password_link", detail={"user": user.username})
     return f"{(base_url or own_url()).rstrip('/')}{reverse('choose_password')}?code={code}"
@@ -152,6 +164,14 @@ def set_membership(*, actor: Actor, user: User, group: str, member: bool) -> Non
     if changed:
         action = "group.joined" if member else "group.left"
         record(actor=actor, action=action, detail={"user": user.username, "group": where["group"]})
+
+
+@transaction.atomic
+def leave_group(*, actor: Actor, user: User, group: str) -> None:
+    """Also one from the sign-in provider, until a sign-in renews it."""
+    if not Membership.objects.filter(user=user, group=group).delete()[0]:
+        raise NotFound(f"{user.username} is not in the group {group}.")
+    record(actor=actor, action="group.left", detail={"user": user.username, "group": group})
 
 
 @transaction.atomic

@@ -83,6 +83,7 @@ def add_token(
         days=days,
         may_delegate=may_delegate,
         not_after=caller.token.expires_at if caller.token else None,
+        maker=caller.user,
     )
 
 

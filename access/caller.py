@@ -31,8 +31,10 @@ class Caller:
 
     @cached_property
     def grants(self) -> tuple[Grant, ...]:
-        if not self.user.is_active:
-            return ()
+        return self.given_grants() if self.user.is_active else ()
+
+    def given_grants(self) -> tuple[Grant, ...]:
+        """Also for a disabled account, which has them again once it is enabled."""
         return tuple(Grant.objects.filter(Q(user=self.user) | Q(group__in=self.groups)))
 
     @property
@@ -43,6 +45,11 @@ class Caller:
     @cached_property
     def is_person(self) -> bool:
         return not Bot.objects.filter(user=self.user).exists()
+
+    @property
+    def token_maker_id(self) -> int | None:
+        """For a bot that acts by itself: who made its token, and so may be the one who holds it."""
+        return self.token.maker_id if self.token and not self.is_person else None
 
     @property
     def is_admin(self) -> bool:

@@ -114,6 +114,10 @@ class Token(models.Model):
     hashed = models.CharField(max_length=64, unique=True)
     # The right to act for people with a linked chat identity.
     may_delegate = models.BooleanField(default=False)
+    # The person who was shown it. Unknown for one from the command line.
+    maker = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
+    )
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
     last_used_at = models.DateTimeField(null=True)
@@ -149,3 +153,12 @@ class ChatIdentity(models.Model):
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.external_id}"
+
+
+class RestoreLock(models.Model):
+    """While there is one, nobody gets in: a backup brings back access that was ended since."""
+
+    backup_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"lock after restoring the backup of {self.backup_at}"

@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Exists
 from django.utils import timezone
 
-from access.models import Bot, Token
+from access.models import Bot, RestoreLock, Token
 from access.refusals import BadInput
+from access.restore_lock import locked_refusal
 from audit.trail import Actor, record
 
 # Lets secret scanners recognise one.
@@ -29,6 +31,7 @@ def issue_token(
     days: int = DEFAULT_DAYS,
     may_delegate: bool = False,
     not_after: datetime | None = None,
+    maker: User | None = None,
 ) -> tuple[Token, str]:
     name = name.strip()
     if not (0 < len(name) <= 100 and name.isprintable()):
@@ -47,6 +50,7 @@ def issue_token(
         prefix=plain[: len(PREFIX) + 6],
         hashed=_hash(plain),
         may_delegate=may_delegate,
+        maker=maker,
         expires_at=min(expires_at, not_after or expires_at),
     )
     record(actor=actor, action="token.issued", detail=_detail(token))
@@ -60,8 +64,20 @@ def revoke_token(*, actor: Actor, token: Token) -> None:
     token.refresh_from_db(fields=["revoked_at"])
 
 
+def revoke_tokens_of(*, actor: Actor, user: User) -> None:
+    for token in Token.objects.filter(user=user, revoked_at=None):
+        revoke_token(actor=actor, token=token)
+
+
 def find_token(plain: str) -> Token | None:
-    return Token.objects.select_related("user").filter(hashed=_hash(plain)).first()
+    """Refuses while Refloat is locked after a restore."""
+    tokens = Token.objects.select_related("user").annotate(
+        is_locked=Exists(RestoreLock.objects.all())
+    )
+    token = tokens.filter(hashed=_hash(plain)).first()
+    if token and token.is_locked:
+        raise locked_refusal()
+    return token
 
 
 def note_use(token: Token) -> None:

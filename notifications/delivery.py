@@ -3,9 +3,10 @@
 import logging
 from datetime import timedelta
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from access.restore_lock import is_locked
 from notifications.grouping import merged
 from notifications.models import Delivery, DeliveryState, Notification
 from notifications.posting import Undelivered
@@ -22,8 +23,11 @@ BATCH = 20
 
 def deliver_due() -> int:
     """Returns how many were sent. A route that fails is left alone for the rest of the pass."""
-    sent = 0
-    for route_id in set(_due().values_list("route_id", flat=True)):
+    sent, route_ids = 0, set(_due().values_list("route_id", flat=True))
+    # A restore brings back routes that were removed, too.
+    if route_ids and is_locked():
+        return 0
+    for route_id in route_ids:
         for _ in range(BATCH):
             waiting = _due().filter(route_id=route_id).select_related("route", "notification")
             if (delivery := waiting.first()) is None:
@@ -36,9 +40,11 @@ def deliver_due() -> int:
 
 
 def _due() -> QuerySet[Delivery]:
-    """One release's news keeps its order: a late alert must not follow the all-clear."""
+    """The news of one release or batch keeps its order: no alert may follow its all-clear."""
     pending = Delivery.objects.filter(state=DeliveryState.PENDING)
     earlier = pending.filter(
+        # A batch's news names no release, and links to the batch.
+        ~Q(notification__release="") | Q(notification__path=OuterRef("notification__path")),
         route=OuterRef("route"),
         notification__release=OuterRef("notification__release"),
         pk__lt=OuterRef("pk"),
@@ -69,13 +75,15 @@ def attempt(delivery: Delivery, *group: Delivery, retry: bool = True) -> bool:
         logger.warning(
             "Route %s, attempt %d: %s", delivery.route.name, delivery.attempts, problem.detail
         )
+        now = timezone.now()
         if problem.final or not retry or delivery.attempts > len(BACK_OFF):
-            claimed.update(state=DeliveryState.FAILED, error=problem.detail)
+            claimed.update(state=DeliveryState.FAILED, tried_at=now, error=problem.detail)
         else:
             wait = timedelta(seconds=max(BACK_OFF[delivery.attempts - 1], problem.retry_after))
-            claimed.update(due_at=timezone.now() + wait, error=problem.detail)
+            claimed.update(due_at=now + wait, tried_at=now, error=problem.detail)
         return False
-    claimed.update(state=DeliveryState.SENT, sent_at=timezone.now(), error="")
+    now = timezone.now()
+    claimed.update(state=DeliveryState.SENT, tried_at=now, sent_at=now, error="")
     return True
 
 

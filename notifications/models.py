@@ -12,14 +12,29 @@ class Event(models.TextChoices):
     MENDED = "release.mended", "Release fixed without a plan"
     DOWN = "release.down", "Release down"
     UP = "release.up", "Release up again"
+    REMOVED = "release.removed", "Release removed"
     APPROVAL_WANTED = "plan.proposed", "Approval wanted"
     RECOVERED = "plan.succeeded", "Recovery finished"
     FAILED = "plan.failed", "Recovery failed"
     STALE = "plan.stale", "Plan went stale"
     BATCH_PROPOSED = "batch.proposed", "Approval wanted for a batch"
     BATCH_SUCCEEDED = "batch.succeeded", "Batch finished"
+    BATCH_PARTIAL = "batch.partial", "Batch finished in part"
     BATCH_FAILED = "batch.failed", "Batch failed"
     BATCH_STALE = "batch.stale", "Batch went stale"
+    BATCH_REJECTED = "batch.rejected", "Batch rejected"
+    BATCH_CANCELLED = "batch.cancelled", "Batch cancelled"
+
+
+# A route that takes any of these is waiting for the event, so it takes that too.
+_AWAITED_BY: dict[str, tuple[str, ...]] = {
+    Event.REMOVED: (Event.UP, Event.MENDED),
+    Event.BATCH_PARTIAL: (Event.BATCH_SUCCEEDED, Event.BATCH_FAILED),
+    Event.BATCH_REJECTED: (Event.BATCH_PROPOSED,),
+    Event.BATCH_CANCELLED: (Event.BATCH_PROPOSED, Event.BATCH_STALE),
+}
+# As Apprise names them.
+_ON_CALL_SERVICES = ("Pager Duty", "Opsgenie", "Jira", "Splunk On-Call")
 
 
 class Kind(models.TextChoices):
@@ -53,14 +68,15 @@ class Route(models.Model):
     @property
     def tracks_incidents(self) -> bool:
         """Its receiver opens and resolves an incident for each release, so nothing is merged."""
-        return self.kind == Kind.APPRISE and self.destination == "Pager Duty"
+        return self.kind == Kind.APPRISE and self.destination in _ON_CALL_SERVICES
 
     def covers(self, cluster: str, namespace: str) -> bool:
         return fnmatchcase(cluster, self.cluster) and fnmatchcase(namespace, self.namespace)
 
     def takes(self, event: str, cluster: str, namespace: str) -> bool:
+        names = {event, *_AWAITED_BY.get(event, ())}
         # A batch's event takes the place of its plans' events.
-        names = {event, event.replace("batch.", "plan.")}
+        names |= {name.replace("batch.", "plan.") for name in names}
         is_wanted = not self.events or not names.isdisjoint(self.events)
         return is_wanted and self.covers(cluster, namespace)
 
@@ -108,6 +124,8 @@ class Delivery(models.Model):
     group = models.TextField(blank=True)
     # The next attempt; while a worker is sending, the end of its claim.
     due_at = models.DateTimeField(default=timezone.now)
+    # When its latest attempt ended.
+    tried_at = models.DateTimeField(null=True)
     sent_at = models.DateTimeField(null=True)
     error = models.TextField(blank=True)
 

@@ -25,11 +25,8 @@ from notifications.through_apprise import service_at
 def visible_routes(caller: Caller | None) -> QuerySet[Any]:
     """Each with its latest attempt's `last_state` and `last_error`, `last_sent_at`, `waiting`."""
     _admin(caller)
-    tried = Delivery.objects.filter(route=OuterRef("pk")).exclude(
-        state=DeliveryState.PENDING, error=""
-    )
-    # While a delivery is being retried, it is the one with the latest `due_at`.
-    latest = tried.order_by("-due_at", "-id")[:1]
+    tried = Delivery.objects.filter(route=OuterRef("pk"), tried_at__isnull=False)
+    latest = tried.order_by("-tried_at", "-id")[:1]
     return Route.objects.annotate(
         last_state=Subquery(latest.values("state")),
         last_error=Subquery(latest.values("error")),

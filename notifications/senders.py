@@ -10,7 +10,6 @@ from standardwebhooks import Webhook
 
 from audit.keyring import KeyProblem, unseal
 from notifications import blocks, through_apprise
-from notifications.escaping import escape_line
 from notifications.models import Event, Kind, Notification, Route
 from notifications.posting import Undelivered, post_json
 
@@ -49,8 +48,8 @@ def _send_signed(url: str, secret: str, notification: Notification) -> None:
             "cluster": notification.cluster,
             "namespace": notification.namespace,
             "release": notification.release,
-            "title": escape_line(notification.title),
-            "text": "\n".join(escape_line(line) for line in notification.text.splitlines()),
+            "title": notification.title,
+            "text": notification.text,
             "url": link_to(notification.path),
             "data": notification.data,
         }

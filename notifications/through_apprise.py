@@ -1,16 +1,17 @@
 """Teams, PagerDuty, mail, Slack without buttons, and the other services that Apprise knows."""
 
-import hashlib
 import re
 from typing import Any
 from urllib.parse import unquote
 
+from notifications import on_call
 from notifications.escaping import escape_line, escape_lines
 from notifications.models import Event, Notification
 from notifications.posting import FINAL_STATUSES, Undelivered, unlogged
 
 MESSAGE_LIMIT = 3000
-PAGERDUTY_LIMIT = 1024
+# Teams takes 28 KB, and JSON may spend six bytes on a character. Apprise would stop at 1000.
+TEAMS_LIMIT = 5500
 # These make Apprise read a file of this server's, and send it.
 _FILE_OPTIONS = re.compile(r"[?&;]\s*(template|\w*file|pgp(key|pub|prv))\s*=", re.IGNORECASE)
 _TONES = {
@@ -22,6 +23,8 @@ _TONES = {
     Event.MENDED.value: "success",
     Event.UP.value: "success",
     Event.BATCH_SUCCEEDED.value: "success",
+    Event.REMOVED.value: "success",
+    Event.BATCH_PARTIAL.value: "warning",
     Event.BATCH_FAILED.value: "failure",
     Event.BATCH_STALE.value: "warning",
 }
@@ -46,20 +49,28 @@ def service_at(url: str) -> Any:
 
 
 def notify(url: str, notification: Notification, link: str) -> None:
-    import apprise
-
     service = service_at(url)
     if service is None:
         raise Undelivered("Apprise no longer knows this URL. Add the route again.", final=True)
+    tone = _TONES.get(notification.event, "info")
+    if not on_call.keeps_incidents(service):
+        _send(service, notification, link, tone)
+        return
+    for key in on_call.incident_keys(notification):
+        service = service_at(url)
+        on_call.aim(service, key)
+        if tone == "success" and on_call.closes_by_alias(service):
+            on_call.close_by_alias(service, escape_line(notification.title))
+        else:
+            _send(service, notification, link, tone)
+
+
+def _send(service: Any, notification: Notification, link: str, tone: str) -> None:
+    import apprise
+
     limit = min(service.body_maxlen, MESSAGE_LIMIT)
-    if service.secure_protocol == "pagerduty":
-        limit = PAGERDUTY_LIMIT
-        if not service.dedup:
-            # One incident a release, which any success resolves. An outage has its own, because
-            # Helm can succeed while the application stays down.
-            outage = " down" if notification.event in (Event.DOWN, Event.UP) else ""
-            service.dedup = hashlib.sha256(f"{notification.release}{outage}".encode()).hexdigest()
-            service.action = "map"
+    if type(service).__name__ == "NotifyWorkflows":
+        limit = service.body_maxlen = TEAMS_LIMIT
     title = escape_line(notification.title, 200)
     # A fifth is left for the escapes of the service's own format.
     room = limit * 4 // 5 - len(title) - len(link)
@@ -75,7 +86,7 @@ def notify(url: str, notification: Notification, link: str) -> None:
             title=title,
             body="\n".join([*lines, link]).strip() or title,
             body_format=form,
-            notify_type=_TONES.get(notification.event, "info"),
+            notify_type=tone,
         )
     if not result:
         # Its messages may quote the URL, so only a status code is taken from them.

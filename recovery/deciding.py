@@ -153,6 +153,11 @@ def why_not_approve(caller: Caller, plan: Plan) -> str:
         return f"Approving needs the approver role wherever the plan writes: {places}."
     if caller.user.pk == plan.proposer_id:
         return "You proposed this plan, so another person must approve it."
+    if caller.user.pk == plan.token_maker_id:
+        return (
+            "You made the token with which a bot proposed this plan, so another person must "
+            "approve it."
+        )
     if plan.state == State.PROPOSED and plan.approvals.filter(approver=caller.user).exists():
         return "You have approved this plan. It waits for another approver."
     is_only_approval = max(plan.approvals_needed, policy_for(plan.cluster).approvals) == 1
@@ -168,7 +173,7 @@ def why_not_approve(caller: Caller, plan: Plan) -> str:
 def why_not_break_glass(caller: Caller, plan: Plan) -> str:
     if not caller.is_person or not holds(caller, Role.ADMIN, plan.cluster, scopes_of(plan)):
         return "Only an admin may break the glass."
-    if caller.user.pk != plan.proposer_id:
+    if caller.user.pk not in (plan.proposer_id, plan.token_maker_id):
         return "Break-glass is for your own plan. Approve this one in the ordinary way."
     if not policy_for(plan.cluster).break_glass:
         return f"The policy of cluster {plan.cluster} allows no break-glass. Ask an approver."

@@ -71,7 +71,8 @@ def approve_batch(
                 add_approval(caller, plan, reason, break_glass)
         detail = {"reason": reason, "break_glass": break_glass}
         audit(batch, "batch.approved", actor=caller.actor, detail=detail)
-        if all(map(is_approved, waiting)):
+        # A list, since each plan drops the approvals that have lapsed.
+        if all(list(map(is_approved, waiting))):
             set_state(batch, BatchState.QUEUED, actor=caller.actor)
     advance_batch(batch.pk)
     batch.refresh_from_db()
@@ -109,7 +110,7 @@ def cancel_batch(*, caller: Caller, batch: Batch, reason: str) -> Batch:
 def _examples(caller: Caller, batch: Batch) -> list[Plan]:
     """One plan for each way in which the rules treat this caller, so that 500 cost as few do."""
     examples: dict[object, Plan] = {}
-    columns = ("cluster", "state", "needs_admin", "approvals_needed", "proposer")
+    columns = ("cluster", "state", "needs_admin", "approvals_needed", "proposer", "token_maker")
     for plan in plans_of(batch).defer(None).only(*columns).prefetch_related("scopes"):
         roles = tuple(holds(caller, role, plan.cluster, scopes_of(plan)) for role in Role)
         key = (plan.cluster, plan.state, plan.needs_admin, plan.approvals_needed, roles)

@@ -64,6 +64,10 @@ class Plan(models.Model):
         settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
     )
     proposer_name = models.CharField(max_length=150)
+    # If a bot proposed it: who made the bot's token. For the two-person rule, that is the proposer.
+    token_maker = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
+    )
     approvals_needed = models.PositiveSmallIntegerField(default=1)
     replaces = models.ForeignKey(
         "self", null=True, on_delete=models.SET_NULL, related_name="replacements"

@@ -29,7 +29,7 @@ from recovery.planning.repeating import (
     require_not_overtaken,
     stored_request,
 )
-from recovery.plans.authority import require
+from recovery.plans.authority import require, require_within_confinement
 from recovery.plans.lifecycle import audit
 from recovery.plans.notices import announce
 from recovery.plans.reasons import required_text
@@ -119,6 +119,7 @@ def _store(
     compared, cluster, digest = inputs.compared, inputs.cluster.name, draft.digest
     subject = compared.comparison.subject
     require(caller, Role.OPERATOR, cluster, draft.scopes)
+    require_within_confinement(cluster, draft.scopes)
     require_confirmed(draft.outcome, draft.choices.confirm)
     plan = Plan(
         cluster=cluster,
@@ -145,6 +146,7 @@ def _store(
             digest, draft.steps, subject, edits=request.edits, shown=draft.shown
         ).sealed(),
         proposer=caller.user,
+        token_maker_id=caller.token_maker_id,
         proposer_name=caller.actor.name,
         approvals_needed=policy_for(cluster).approvals,
         replaces=old,

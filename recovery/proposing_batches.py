@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from django.db import transaction
+from django.db.models import Q
 
 from access.caller import Caller
-from access.refusals import BadInput, NotFound, Refusal
+from access.refusals import BadInput, Conflict, NotFound, Refusal
 from access.roles import Role
-from audit.keyring import seal
+from audit.keyring import seal, unseal
+from recovery import models
 from recovery.batches.lifecycle import audit
-from recovery.batches.models import Batch, BatchDirection, Member
+from recovery.batches.models import OPEN, UNPLANNED, Batch, BatchDirection, Member
 from recovery.batches.tasks import wake_planners
 from recovery.choices.edits.applying import MAX_EDITS
 from recovery.choices.edits.edit import Edit
@@ -61,15 +63,18 @@ def propose_batch(
             at_once=at_once,
             requested=len(members),
             proposer=caller.user,
+            token_maker_id=caller.token_maker_id,
             proposer_name=caller.actor.name,
             proposer_via=caller.actor.via,
             proposer_address=caller.actor.address,
         )
+        detail = {"reason": reason, "summary": batch.summary, "releases": refs}
+        # This locks the audit trail, so of two requests at once, the second sees the first.
+        audit(batch, "batch.requested", actor=caller.actor, detail=detail)
+        _leave_out_repeats(batch, members)
         for member in members:
             member.batch = batch
         Member.objects.bulk_create(members)
-        detail = {"reason": reason, "summary": batch.summary, "releases": refs}
-        audit(batch, "batch.requested", actor=caller.actor, detail=detail)
         transaction.on_commit(lambda: wake_planners(batch.pk))
     return batch
 
@@ -98,3 +103,21 @@ def _members(caller: Caller, refs: list[str]) -> list[Member]:
     if len(refusals) == len(members):
         raise refusals[0]
     return members
+
+
+def _leave_out_repeats(batch: Batch, members: list[Member]) -> None:
+    """Of two plans that do the same to a release, one would go stale."""
+    others = Batch.objects.filter(state__in=OPEN, ends_as="", direction=batch.direction)
+    edits = unseal(bytes(batch.edits))
+    alike = [each for each in others if unseal(bytes(each.edits)) == edits]
+    still_open = UNPLANNED | Q(plan__state__in=models.OPEN)
+    waiting = {it.ref: it.batch_id for it in Member.objects.filter(still_open, batch__in=alike)}
+    repeats = [each for each in members if each.ref in waiting and not each.left_out]
+    for member in repeats:
+        member.left_out = f"Batch {waiting[member.ref]} already does the same to it."
+    if all(member.left_out for member in members):
+        raise Conflict(
+            f"Batch {waiting[repeats[0].ref]} already does this, and is still open. Go on with "
+            "that one, or cancel it first.",
+            code="duplicate_batch",
+        )

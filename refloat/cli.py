@@ -70,6 +70,7 @@ SECTIONS = {
         "key": Listed("Show and rotate the keys."),
         "backup": Listed("Write Refloat's data to a file."),
         "restore": Listed("Load a backup into an empty database."),
+        "unlock": Listed("After a restore: show who has access, and let them in."),
     },
     "Run in production": {
         "migrate": Listed("Create or update the database's tables."),

@@ -6,20 +6,22 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from access.refusals import BadInput, Conflict, NotFound
 from audit.trail import SYSTEM, Actor, record
 from releases.helm.storage import DRIVERS
-from releases.impersonation import clean_prefix
+from releases.impersonation import DEFAULT_PREFIX, clean_prefix
 from releases.incidents import close_unwatched
 from releases.kube.client import KubeError
 from releases.kube.config import Access, default_access, fingerprint_of
 from releases.kube.kubeconfig import kubeconfig_paths
+from releases.mirror.alerts import announce_removal
 from releases.mirror.namespaces import advice_for
-from releases.models import TROUBLED, Cluster, Incident, Revision
+from releases.models import TROUBLED, Cluster, Incident, Release, Revision
 from releases.pinning import Pin, pinned_client
 
 logger = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # The other columns are the running mirror's.
 _SETTINGS = (
     *("kubeconfig", "context", "in_cluster", "adopted", "namespaces", "storage_driver"),
-    *("impersonate", "impersonation_prefix"),
+    *("impersonate", "impersonation_prefix", "reach", "writes_cluster_scoped"),
     *("uid", "fingerprint", "error", "first_synced_at"),
 )
 
@@ -47,54 +49,56 @@ def add_cluster(
     context: str | None = None,
     kubeconfig: str | os.PathLike[str] | None = None,
     in_cluster: bool = False,
-    namespaces: Iterable[str] = (),
-    storage_driver: str = "secret",
-    impersonate: str | None = None,
+    namespaces: Iterable[str] | None = None,
+    reach: Iterable[str] | None = None,
+    writes_cluster_scoped: bool | None = None,
+    storage_driver: str | None = None,
+    impersonate: str | bool | None = None,
     update: bool = False,
     force: bool = False,
 ) -> Cluster:
-    """With `update`, a cluster of that name takes on these settings and keeps its pin.
+    """With `update`, a cluster of that name keeps its pin, and each setting that is None.
 
-    `impersonate` is the prefix of the names that plans run as; None for Refloat's own account.
+    `impersonate` is whether plans run as their proposer, or else the prefix of those names.
     One that cannot be reached is added all the same, with `error` set, and pinned when it answers.
     """
     if in_cluster and (context or kubeconfig):
         raise BadInput("Choose either the in-cluster account or a kubeconfig, not both.")
-    if storage_driver not in DRIVERS:
+    if storage_driver not in (None, *DRIVERS):
         raise BadInput("The storage driver must be secret or configmap.")
-    namespaces = sorted(set(namespaces))
-    if bad := [each for each in namespaces if not _NAMESPACE.fullmatch(each)]:
-        raise BadInput(f"{bad[0]!r} is not a valid namespace name.")
     if name is not None and not _NAME.fullmatch(name):
         raise BadInput("A cluster's name has letters, digits, dots, dashes and underscores only.")
-    try:
-        given = Access(in_cluster=True) if in_cluster else None
-        access, default_name = _fixed(given or default_access(str(kubeconfig or ""), context))
-    except KubeError as error:
-        raise BadInput(str(error)) from None
-    name = name or default_name
+    given = Access(str(kubeconfig or ""), context or "", in_cluster)
+    name = name or _access_for(given, Access())[1]
     cluster = Cluster.objects.filter(name=name).first() or Cluster(name=name)
-    unchanged = (cluster.access, cluster.namespaces, cluster.storage_driver) == (
-        access,
-        namespaces,
-        storage_driver,
-    )
-    impersonation = (impersonate is not None, clean_prefix(impersonate or ""))
-    unchanged &= (cluster.impersonate, cluster.impersonation_prefix) == impersonation
-    if cluster.pk and not (update or cluster.adopted or unchanged):
+    kept = cluster if update else Cluster()
+    access, _ = _access_for(given, kept.access)
+    named = {
+        "namespaces": _namespace_names(namespaces),
+        "reach": _namespace_names(reach, "*"),
+        "writes_cluster_scoped": writes_cluster_scoped,
+        "storage_driver": storage_driver,
+        "impersonate": None if impersonate is None else impersonate is not False,
+        "impersonation_prefix": _prefix(impersonate, kept),
+    }
+    wanted: dict[str, Any] = {
+        field: getattr(kept, field) if value is None else value for field, value in named.items()
+    }
+    changed = {field for field, value in wanted.items() if getattr(cluster, field) != value}
+    if cluster.pk and (changed or cluster.access != access) and not (update or cluster.adopted):
         raise Conflict(f"There is a cluster named {name} already. Pass --update to change it.")
-    if cluster.pk and cluster.storage_driver != storage_driver and cluster.releases.exists():
+    if cluster.pk and "storage_driver" in changed and cluster.releases.exists():
         raise Conflict(
             f"Cluster {name} is read through the {cluster.storage_driver} driver. To follow both "
             "kinds of record, add it under a second name."
         )
-    if cluster.pk and namespaces and not force:
-        _require_nothing_lost(cluster, namespaces)
-    if cluster.namespaces != namespaces:
+    if cluster.pk and wanted["namespaces"] and not force:
+        _require_nothing_lost(cluster, wanted["namespaces"])
+    if "namespaces" in changed:
         # What comes into view is no news.
         cluster.first_synced_at = None
-    cluster.namespaces, cluster.storage_driver, cluster.adopted = namespaces, storage_driver, False
-    cluster.impersonate, cluster.impersonation_prefix = impersonation
+    for field, value in {**wanted, "adopted": False}.items():
+        setattr(cluster, field, value)
     _introduce(cluster, access)
     return _save(cluster, actor)
 
@@ -108,6 +112,7 @@ def remove_cluster(*, actor: Actor, name: str) -> None:
         # Locks out the mirror, which would otherwise add rows between the deletes.
         list(Cluster.objects.select_for_update().filter(pk=cluster.pk).values("pk"))
         list(cluster.releases.select_for_update().values("pk"))
+        _announce_forgotten(cluster.releases.all())
         Revision.objects.filter(release__cluster=cluster).only("pk").delete()
         cluster.delete()
         close_unwatched(Incident.objects.filter(cluster=name))
@@ -147,6 +152,32 @@ def default_cluster_problem() -> str:
     except KubeError as error:
         return str(error)
     return ""
+
+
+def _access_for(given: Access, kept: Access) -> tuple[Access, str]:
+    """What `given` leaves out is as in `kept`, or else as kubectl has it."""
+    try:
+        if given.in_cluster or (kept.in_cluster and given == Access()):
+            return _fixed(Access(in_cluster=True))
+        kubeconfig, context = given.kubeconfig or kept.kubeconfig, given.context or kept.context
+        return _fixed(default_access(kubeconfig, context))
+    except KubeError as error:
+        raise BadInput(str(error)) from None
+
+
+def _namespace_names(names: Iterable[str] | None, *also_valid: str) -> list[str] | None:
+    if names is None:
+        return None
+    names = sorted(set(names))
+    if bad := [each for each in names if not _NAMESPACE.fullmatch(each) and each not in also_valid]:
+        raise BadInput(f"{bad[0]!r} is not a valid namespace name.")
+    return names
+
+
+def _prefix(impersonate: str | bool | None, kept: Cluster) -> str | None:
+    if impersonate is None or (impersonate is True and kept.impersonate):
+        return None
+    return DEFAULT_PREFIX if impersonate is True else clean_prefix(impersonate or "")
 
 
 def _require_nothing_lost(cluster: Cluster, namespaces: list[str]) -> None:
@@ -207,6 +238,8 @@ def _save(cluster: Cluster, actor: Actor) -> Cluster:
         "cluster": cluster.name,
         "context": "in-cluster" if cluster.in_cluster else cluster.context,
         "namespaces": cluster.namespaces,
+        "reach": cluster.reach,
+        "writes_cluster_scoped": cluster.writes_cluster_scoped,
         "storage_driver": cluster.storage_driver,
         "impersonate": f"{cluster.impersonation_prefix}NAME" if cluster.impersonate else False,
     }
@@ -214,10 +247,22 @@ def _save(cluster: Cluster, actor: Actor) -> Cluster:
         with transaction.atomic():
             cluster.save(update_fields=_SETTINGS if cluster.pk else None)
             if cluster.namespaces:
-                cluster.releases.exclude(namespace__in=cluster.namespaces).delete()
+                forgotten = cluster.releases.exclude(namespace__in=cluster.namespaces)
+                _announce_forgotten(forgotten)
+                forgotten.delete()
                 incidents = Incident.objects.filter(cluster=cluster.name)
                 close_unwatched(incidents.exclude(namespace__in=cluster.namespaces))
             record(actor=actor, action=action, detail=detail)
     except IntegrityError:
         raise Conflict(f"Someone else has just added a cluster named {cluster.name}.") from None
     return cluster
+
+
+def _announce_forgotten(releases: QuerySet[Release]) -> None:
+    for release in releases.exclude(down_since=None, troubled_since=None):
+        announce_removal(
+            release,
+            "is no longer followed",
+            down_since=release.down_since,
+            troubled_since=release.troubled_since,
+        )

@@ -57,7 +57,7 @@ def pinned_client(name: str, access: Access, pin: Pin) -> tuple[KubeClient, Pin]
 def settings_changed(access: Access, client: KubeClient) -> bool:
     """Whether `client` is out of date. It reads the settings, and asks the cluster nothing."""
     known, context = _connections.get(access), access.resolve()
-    if known is None or known.client is not client:
+    if known is None or known.client.transport is not client.transport:
         return True
     return (known.context, known.fingerprint) != (context, fingerprint_of(context))
 

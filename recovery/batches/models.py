@@ -7,13 +7,15 @@ from recovery.models import Plan
 
 
 class BatchState(models.TextChoices):
-    """A plan's states, and one before them."""
+    """A plan's states, one before them, and one for a mixed end."""
 
     PLANNING = "planning"
     PROPOSED = "proposed"
     QUEUED = "queued"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
+    # Some of its plans succeeded, and the others were skipped.
+    PARTIAL = "partial"
     FAILED = "failed"
     REJECTED = "rejected"
     CANCELLED = "cancelled"
@@ -46,6 +48,10 @@ class Batch(models.Model):
         settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
     )
     proposer_name = models.CharField(max_length=150)
+    # If a bot proposed it: who made the bot's token. For the two-person rule, that is the proposer.
+    token_maker = models.ForeignKey(
+        settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
+    )
     # For the audit entries of its plans, which a worker writes later.
     proposer_via = models.CharField(max_length=150, blank=True)
     proposer_address = models.TextField(blank=True)

@@ -3,17 +3,22 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from django.utils import timezone
+
 from notifications.models import Event
 from notifications.queue import Message, enqueue_for_releases
 from recovery.batches.models import Batch, BatchState
 from recovery.batches.order import PlanProgress, first_failure
-from recovery.batches.queries import approvals_of, progress_of
+from recovery.batches.queries import progress_of
 
 MOST_NAMED = 20
 
 _EVENTS = {
     BatchState.PROPOSED.value: Event.BATCH_PROPOSED,
     BatchState.SUCCEEDED.value: Event.BATCH_SUCCEEDED,
+    BatchState.PARTIAL.value: Event.BATCH_PARTIAL,
+    BatchState.REJECTED.value: Event.BATCH_REJECTED,
+    BatchState.CANCELLED.value: Event.BATCH_CANCELLED,
     BatchState.FAILED.value: Event.BATCH_FAILED,
     BatchState.STALE.value: Event.BATCH_STALE,
 }
@@ -21,11 +26,8 @@ _EVENTS = {
 
 def announce(batch: Batch) -> None:
     """Call inside the transaction that changed its state."""
-    if (event := _EVENTS.get(batch.state)) is None:
-        return
-    approvals = len(approvals_of(batch))
-    # Only those who approved a batch are waiting for it to run.
-    if event != Event.BATCH_PROPOSED and not approvals:
+    # Without a digest it ended while it was being planned, and nobody has heard of it.
+    if (event := _EVENTS.get(batch.state)) is None or not batch.digest:
         return
     plans = progress_of(batch)
 
@@ -47,8 +49,8 @@ def announce(batch: Batch) -> None:
     enqueue_for_releases(
         event=event,
         releases=[plan.release for plan in plans],
-        # It needs approval again if a policy is raised while it runs.
-        dedupe_key=f"{batch.pk} {approvals}",
+        # It can need approval more than once.
+        dedupe_key=f"{batch.pk} {timezone.now()}",
         message=message,
     )
 
@@ -56,6 +58,9 @@ def announce(batch: Batch) -> None:
 def batch_facts(batch: Batch, plans: Sequence[PlanProgress]) -> list[str]:
     """Names no release but those of `plans`."""
     lines = [f"{batch.summary}.", first_failure(plans)]
+    # The other errors may name a release.
+    if batch.state in (BatchState.REJECTED, BatchState.CANCELLED):
+        lines.append(batch.error)
     if batch.started_at or not batch.is_open:
         counts = Counter(plan.state for plan in plans)
         lines.append(f"Plans: {', '.join(f'{n} {state}' for state, n in counts.items())}.")

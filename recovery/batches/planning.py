@@ -76,6 +76,7 @@ def _plan_or_leave_out(batch: Batch, member: Member) -> None:
         lock(batch, with_plans=False)
         if not unplanned.update(plan=plan):
             raise _AlreadyPlanned
+        Plan.objects.filter(pk=plan.pk).update(token_maker=batch.token_maker_id)
 
     try:
         _propose(batch, member, join)

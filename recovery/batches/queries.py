@@ -49,6 +49,7 @@ def batches_awaiting_approval(caller: Caller) -> QuerySet[Batch]:
             state=BatchState.PROPOSED,
         )
         .exclude(proposer=caller.user)
+        .exclude(token_maker=caller.user)
     )
 
 
@@ -81,7 +82,10 @@ def left_out_of(caller: Caller, batch: Batch) -> QuerySet[Member]:
 
 def approvals_of(batch: Batch) -> list[Approval]:
     """Each person's approval is on every plan that was waiting; this is the first copy of each."""
-    firsts = Approval.objects.filter(plan__member__batch=batch).values("approver_name")
+    given = Approval.objects.filter(plan__member__batch=batch)
+    if batch.state == BatchState.PROPOSED:
+        given = given.filter(plan__state=State.PROPOSED, approver__is_active=True)
+    firsts = given.values("approver_name")
     ids = firsts.order_by().annotate(first=Min("pk")).values("first")
     return list(Approval.objects.filter(pk__in=ids))
 

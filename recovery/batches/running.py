@@ -15,7 +15,7 @@ from recovery.batches.models import APPROVED, Batch, BatchState
 from recovery.batches.order import PlanProgress, first_failure, next_to_start
 from recovery.batches.queries import plans_of, progress_of
 from recovery.models import OPEN, State
-from recovery.plans.approvals import is_approved
+from recovery.plans.approvals import drop_lapsed_approvals, is_approved
 from recovery.plans.lifecycle import transition
 from recovery.policy import current_freeze
 
@@ -35,10 +35,12 @@ def advance(batch_id: int) -> list[int]:
             stop(batch, BatchState.FAILED, first_failure(plans))
         elif any(plan.state in OPEN for plan in plans):
             return _queue(batch, _startable(batch, plans))
-        elif any(plan.state == State.SUCCEEDED for plan in plans):
+        elif all(plan.state == State.SUCCEEDED for plan in plans):
             set_state(batch, BatchState.SUCCEEDED)
+        elif any(plan.state == State.SUCCEEDED for plan in plans):
+            stop(batch, BatchState.PARTIAL, _why_skipped(batch, plans))
         elif any(plan.state == State.STALE for plan in plans):
-            stop(batch, BatchState.STALE, "No plan fits its release any more. Nothing was written.")
+            stop(batch, BatchState.STALE, f"{_why_skipped(batch, plans)} Nothing was written.")
         else:
             stop(batch, BatchState.CANCELLED, "Each of its plans was rejected or cancelled.")
     return []
@@ -50,6 +52,15 @@ def close_approved_batches(*, actor: Actor, reason: str) -> None:
         with transaction.atomic():
             lock(batch)
             stop(batch, BatchState.CANCELLED, reason, actor=actor)
+
+
+def _why_skipped(batch: Batch, plans: Sequence[PlanProgress]) -> str:
+    skipped = [plan for plan in plans if plan.is_skipped]
+    first = skipped[0]
+    changes = plans_of(batch).values_list("stale_changes", flat=True).get(pk=first.id)
+    why = " ".join(changes[:1]) or first.error
+    count = f"Skipped {len(skipped)} of {len(plans)} plans."
+    return f"{count} Plan {first.id} for {first.release}: {why}"
 
 
 def _is_due(batch: Batch, plans: Sequence[PlanProgress]) -> bool:
@@ -70,7 +81,9 @@ def _startable(batch: Batch, plans: Sequence[PlanProgress]) -> list[int]:
 def _queue(batch: Batch, ids: list[int]) -> list[int]:
     plans = list(plans_of(batch).filter(pk__in=ids))
     if not all(map(is_approved, plans)):
-        # A cluster's policy was raised after the approval.
+        # A cluster's policy was raised after the approval, or an approver may no longer approve.
+        for plan in plans_of(batch).filter(state=State.PROPOSED).prefetch_related("scopes"):
+            drop_lapsed_approvals(plan)
         set_state(batch, BatchState.PROPOSED)
         return []
     queued = []

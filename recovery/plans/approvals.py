@@ -4,16 +4,26 @@ from access.caller import Caller
 from access.roles import Role
 from audit.trail import SYSTEM, Actor
 from recovery.models import Plan, Policy, State
-from recovery.plans.authority import holds, scopes_of
-from recovery.plans.lifecycle import transition
+from recovery.plans.authority import holds, lapsed_approvals, scopes_of
+from recovery.plans.lifecycle import audit, transition
 
 
 def policy_for(cluster: str) -> Policy:
     return Policy.objects.filter(cluster=cluster).first() or Policy(cluster=cluster)
 
 
+def drop_lapsed_approvals(plan: Plan) -> None:
+    """Someone else can then approve in their place. The audit trail keeps them."""
+    for approval in lapsed_approvals(plan):
+        approval.delete()
+        detail = {"approver": approval.approver_name}
+        audit(plan, "plan.approval_lapsed", actor=SYSTEM, detail=detail)
+
+
 def is_approved(plan: Plan) -> bool:
-    """A policy that was tightened since the proposal applies; one that was loosened does not."""
+    """A policy that was tightened since the proposal applies; one that was loosened does not.
+    Call it in a transaction that has locked the plan."""
+    drop_lapsed_approvals(plan)
     policy = policy_for(plan.cluster)
     if policy.approvals > plan.approvals_needed:
         plan.approvals_needed = policy.approvals

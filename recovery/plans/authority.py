@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from django.contrib.auth.models import User
 
 from access.caller import Caller
+from access.refusals import Forbidden
 from access.roles import Role
-from recovery.models import Plan
+from recovery.models import Approval, Plan
+from releases.models import Cluster
 
 # Namespace ("" for cluster-scoped) to whether the plan writes there.
 Scopes = Mapping[str, bool]
@@ -28,21 +30,45 @@ def require(caller: Caller, role: Role, cluster: str, scopes: Scopes) -> None:
         caller.require(role if writes else Role.VIEWER, cluster, namespace)
 
 
-def lapsed_grants(plan: Plan) -> list[str]:
-    """Why the people behind an approved plan could no longer propose or approve it."""
+def require_within_confinement(cluster: str, scopes: Scopes) -> None:
+    """The cluster's client would refuse the write. This says so before anything is written."""
+    if outside := _outside_confinement(cluster, scopes):
+        raise Forbidden(outside[0], code="outside_confinement")
+
+
+def _outside_confinement(cluster: str, scopes: Scopes) -> list[str]:
+    found = Cluster.objects.filter(name=cluster).first()
+    if not (confinement := found and found.confinement):
+        return []
+    written = (namespace for namespace, writes in scopes.items() if writes)
+    return [why for each in written if (why := confinement.why_outside(each, writes=True))]
+
+
+def lapsed_approvals(plan: Plan) -> list[Approval]:
+    """Those of people who have been disabled since, or have lost the role."""
     scopes = scopes_of(plan)
-
-    def still(user: User | None, role: Role) -> bool:
-        return user is not None and holds(Caller.of(user), role, plan.cluster, scopes)
-
-    approvals = list(plan.approvals.select_related("approver"))
-    lapsed = [
-        f"{approval.approver_name} may no longer approve this plan."
-        for approval in approvals
-        if not still(approval.approver, Role.ADMIN if approval.break_glass else Role.APPROVER)
+    return [
+        each
+        for each in plan.approvals.select_related("approver")
+        if not _still(
+            each.approver, Role.ADMIN if each.break_glass else Role.APPROVER, plan, scopes
+        )
     ]
-    if not still(plan.proposer, Role.OPERATOR):
+
+
+def lapsed_grants(plan: Plan) -> list[str]:
+    """Why an approved plan could no longer be proposed or approved."""
+    scopes = scopes_of(plan)
+    lapsed = [
+        f"{it.approver_name} may no longer approve this plan." for it in lapsed_approvals(plan)
+    ]
+    if not _still(plan.proposer, Role.OPERATOR, plan, scopes):
         lapsed.append(f"{plan.proposer_name} may no longer propose this plan.")
-    if plan.needs_admin and not any(still(each.approver, Role.ADMIN) for each in approvals):
+    approvers = (each.approver for each in plan.approvals.all())
+    if plan.needs_admin and not any(_still(each, Role.ADMIN, plan, scopes) for each in approvers):
         lapsed.append("It writes Roles or bindings, and none of its approvers is an admin now.")
-    return lapsed
+    return lapsed + _outside_confinement(plan.cluster, scopes)
+
+
+def _still(user: User | None, role: Role, plan: Plan, scopes: Scopes) -> bool:
+    return user is not None and holds(Caller.of(user), role, plan.cluster, scopes)

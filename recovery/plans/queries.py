@@ -42,6 +42,7 @@ def awaiting_approval(caller: Caller) -> QuerySet[Plan]:
         .filter(_within(caller, Role.APPROVER, written), ~Exists(approved))
         .filter(others_may_help | _within(caller, Role.ADMIN, written))
         .exclude(proposer=caller.user)
+        .exclude(token_maker=caller.user)
     )
 
 

@@ -12,6 +12,7 @@ from django.db import IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from access.models import RestoreLock
 from access.refusals import BadInput, Conflict
 from audit import keys
 from audit.private_files import write_private
@@ -28,8 +29,8 @@ _INTERRUPTED = "Refloat was restored from a backup taken while this plan ran. Ch
 _NOT_A_BACKUP = "This is not a whole backup: it is damaged, incomplete, or another kind of file."
 
 
-def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
-    """Returns the number of rows."""
+def restore_backup(*, actor: Actor, source: IO[bytes], keep_access: bool = False) -> int:
+    """Returns the number of rows. Unless `keep_access`, it leaves Refloat locked."""
     lines = _lines(source)
     try:
         header: dict[str, Any] = next(lines, {})
@@ -40,17 +41,27 @@ def restore_backup(*, actor: Actor, source: IO[bytes]) -> int:
             tables = _tables_as_of({(app, name) for app, name in header["migrations"]})
             with transaction.atomic():
                 rows = _load(lines, tables)
+                # With the rows, so that a kill cannot leave it open. Old backups lack the table.
+                if RestoreLock._meta.label_lower in tables and not keep_access:
+                    _lock(header)
                 if new_keys:
                     _install(new_keys)
             apply_migrations()
+            if not keep_access:
+                _lock(header)
     except _SIGNS_OF_DAMAGE as error:
         raise BadInput(_NOT_A_BACKUP) from error
     with transaction.atomic():
         # Their cluster has moved on, and they may have been finished or cancelled since.
         close_active_plans(actor=actor, reason=_INTERRUPTED)
         close_approved_batches(actor=actor, reason=_INTERRUPTED)
-        record(actor=actor, action="data.restored", detail={"backup_of": header["at"]})
+        detail = {"backup_of": header["at"], "keep_access": keep_access}
+        record(actor=actor, action="data.restored", detail=detail)
     return rows
+
+
+def _lock(header: dict[str, Any]) -> None:
+    RestoreLock.objects.get_or_create(pk=1, defaults={"backup_at": header["at"]})
 
 
 def _lines(source: IO[bytes]) -> Iterator[Any]:

@@ -25,7 +25,7 @@ HEALTHS = (
     *("in_progress", "healthy", "uninstalled"),
 )
 CONDITIONS = ("down", "degraded", "serving", "unknown")
-STATES = (*OPEN_STATES, "succeeded", "failed", "rejected", "cancelled", "stale")
+STATES = (*OPEN_STATES, "succeeded", "partial", "failed", "rejected", "cancelled", "stale")
 # The filters that each list takes.
 LISTS = {
     "releases": {"health", "condition"},

@@ -20,7 +20,8 @@ Lines = Iterator[str]
 
 _WORDS_BY_COLOUR = {
     "red": "failed looping stuck blocked unreadable down immutable rejected conflict",
-    "yellow": "degraded in_progress planning proposed stale cancelled missing unowned extra",
+    "yellow": "degraded in_progress planning proposed partial stale cancelled missing unowned "
+    "extra",
     "green": "healthy serving succeeded deployed",
     "cyan": "queued running patchable",
 }

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib3 import BaseHTTPResponse
 
 from releases.kube.chart_role import ChartRole
+from releases.kube.confinement import Confinement
 from releases.kube.credentials import Credentials, KubeUser
 from releases.kube.errors import ConfigError as ConfigError
 from releases.kube.errors import KubeError as KubeError
@@ -116,6 +117,14 @@ class KubeClient:
         self._user: KubeUser | None = None
         # Only if its rights are those that Refloat's chart gave.
         self.chart_role = chart_role
+        self._confinement: Confinement | None = None
+        self._namespaced: dict[tuple[str, str], bool] = {}
+
+    def confined(self, confinement: Confinement) -> "KubeClient":
+        """On the same connections. What goes beyond is not sent, and gets a 403 as from RBAC."""
+        client = copy.copy(self)
+        client._confinement = confinement
+        return client
 
     def as_user(self, user: KubeUser) -> "KubeClient":
         """On the same connections. Its dry-runs and writes impersonate; its reads do not."""
@@ -173,6 +182,8 @@ class KubeClient:
         return self.watch(path, since, metadata_only=True, **query)
 
     def watch(self, path: str, since: str, *, metadata_only: bool, **query: str) -> Watch:
+        if refusal := self._refusal(path, writes=False):
+            raise _error_of(refusal)
         query = {
             **query,
             "watch": "true",
@@ -192,12 +203,27 @@ class KubeClient:
 
     def send(self, write: Write) -> Reply:
         """Really writes, once. Only for `recovery.execution.writer` and the audit checkpoint."""
-        return _after_pause(
+        return self._refusal(write.path, writes=True) or _after_pause(
             self._exchange(write.method, write.path, write.query, write.body, write.content_type)
         )
 
-    def _with_retries(self, *request: Any, **options: Any) -> Reply:
-        paused = 0.0
+    def _refusal(self, path: str, *, writes: bool) -> Reply | None:
+        if self._confinement is None:
+            return None
+        why = self._confinement.why_refused(path, writes=writes, is_namespaced=self._is_namespaced)
+        return Reply(403, {"reason": "Forbidden", "message": why}) if why else None
+
+    def _is_namespaced(self, root: str, plural: str) -> bool:
+        if (root, plural) not in self._namespaced:
+            for each in (self.get(root) or {}).get("resources") or ():
+                self._namespaced[root, each["name"]] = each["namespaced"]
+        return self._namespaced.get((root, plural), False)
+
+    def _with_retries(self, method: str, path: str, *rest: Any, **options: Any) -> Reply:
+        """For reads and dry-runs, which change nothing."""
+        if refusal := self._refusal(path, writes=False):
+            return refusal
+        request, paused = (method, path, *rest), 0.0
         for attempt in range(READ_ATTEMPTS - 1):
             # An idle connection may have been closed by the other side.
             with suppress(ConnectionDropped):

@@ -5,6 +5,7 @@ from datetime import datetime
 from urllib.parse import quote
 
 from notifications.models import Event
+from notifications.on_call import OUTAGE, TROUBLE
 from notifications.queue import enqueue
 from releases.failures import notification_group
 from releases.helm.history import LOOP_WINDOW, Attempt, is_recovery, is_rollback
@@ -26,7 +27,9 @@ def starts_trouble(
     quiet_for_long = release.calm_since is not None and now - release.calm_since > LOOP_WINDOW
     if release.health == Health.HEALTHY and newest:
         successes = [*successes, newest]
-    if quiet_for_long or any(not is_rollback(each) for each in successes):
+    # A loop uninstalls in every turn too, but only what never worked.
+    was_removed = release.status == "uninstalled" and release.last_good_revision is not None
+    if quiet_for_long or was_removed or any(not is_rollback(each) for each in successes):
         release.troubled_since = release.calm_since = None
     if release.health not in TROUBLED:
         if release.troubled_since and release.health != Health.IN_PROGRESS:
@@ -53,8 +56,18 @@ def announce_end(release: Release, began: datetime, successes: Iterable[Attempt]
         _announce(Event.MENDED, release, "is no longer in trouble", text, began)
 
 
+def announce_removal(
+    release: Release, headline: str, *, down_since: datetime | None, troubled_since: datetime | None
+) -> None:
+    """Nothing else will be heard of it, so what was announced has to end here."""
+    began = {OUTAGE: down_since, TROUBLE: troubled_since}
+    if ends := [name for name, since in began.items() if since]:
+        text = f"Its {' and its '.join(ends)} {'are' if len(ends) > 1 else 'is'} no longer tracked."
+        _announce(Event.REMOVED, release, headline, text, down_since or troubled_since, ends=ends)
+
+
 def _announce(
-    event: Event, release: Release, headline: str, text: str, began: datetime | None
+    event: Event, release: Release, headline: str, text: str, began: datetime | None, **data: object
 ) -> None:
     enqueue(
         event=event,
@@ -65,6 +78,11 @@ def _announce(
         text=text,
         path=f"/releases/{quote(release.ref)}/",
         dedupe_key=f"{release.ref} {began}",
-        data={"health": release.health, "revision": release.revision, "cause": release.cause},
-        group=notification_group(release, event),
+        data={
+            "health": release.health,
+            "revision": release.revision,
+            "cause": release.cause,
+            **data,
+        },
+        group=None if event == Event.REMOVED else notification_group(release, event),
     )

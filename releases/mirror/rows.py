@@ -24,7 +24,7 @@ from releases.helm.record import Record, UnreadableRecord
 from releases.incidents import note_revisions
 from releases.kube.identity import Json, identity_in
 from releases.masking.hiding import HIDDEN, redact
-from releases.mirror.alerts import announce_end, announce_trouble, starts_trouble
+from releases.mirror.alerts import announce_end, announce_removal, announce_trouble, starts_trouble
 from releases.mirror.order import note_new_rank, rank_of
 from releases.mirror.reading import read_revision
 from releases.mirror.served import apis_of
@@ -148,6 +148,8 @@ class ReleaseRows:
         release.status = newest.status if newest else "uninstalled"
         release.health, release.reassess_at = assessment.health, assessment.until
         if is_being_removed(release.status, newest.description if newest else ""):
+            if release.condition == Condition.DOWN:
+                release.down_since = release.condition_since
             if release.condition != Condition.UNKNOWN:
                 release.condition, release.condition_since = Condition.UNKNOWN.value, now
             state = "uninstalled" if release.status == "uninstalled" else "uninstalling"
@@ -162,6 +164,9 @@ class ReleaseRows:
         release = self.release
         newest, began = self.newest, release.troubled_since
         announce = starts_trouble(release, self._successes, newest.attempt if newest else None, now)
+        down_since = release.down_since if release.status == "uninstalled" else None
+        if down_since:
+            release.down_since = None
         note_new_rank(release, self._rank_before)
         stamp, release.stamp = release.stamp, release.stamp + 1
         fields = {
@@ -183,6 +188,9 @@ class ReleaseRows:
                     announce_trouble(release)
                 elif began and not release.troubled_since:
                     announce_end(release, began, self._successes)
+                announce_removal(
+                    release, "was uninstalled", down_since=down_since, troubled_since=None
+                )
         except IntegrityError as error:
             raise ConcurrentWrite from error
 

@@ -51,7 +51,7 @@ def run_mirror(stop: threading.Event) -> None:
 def _mirror_only(clusters: list[Cluster], mirrors: dict[object, ClusterMirror]) -> None:
     """A cluster whose settings changed gets a new ClusterMirror."""
     wanted: dict[object, Cluster] = {
-        (each.pk, each.access, each.storage_driver, tuple(each.namespaces)): each
+        (each.pk, each.access, each.storage_driver, tuple(each.namespaces), each.confinement): each
         for each in clusters
     }
     for key, mirror in list(mirrors.items()):

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from releases.kube.client import KubeClient
 from releases.kube.config import Access
+from releases.kube.confinement import Confinement
 from releases.kube.credentials import KubeUser
 from releases.pinning import Pin, pinned_client
 
@@ -21,8 +22,11 @@ class Cluster(models.Model):
     in_cluster = models.BooleanField(default=False)
     # Taken from the current context by `serve`, not added by a person.
     adopted = models.BooleanField(default=False)
-    # Empty for all of them.
+    # Whose releases are followed. Empty for all of them; otherwise Refloat is confined to them.
     namespaces = models.JSONField(default=list, blank=True)
+    # Further namespaces that it may read and write all the same, or "*".
+    reach = models.JSONField(default=list, blank=True)
+    writes_cluster_scoped = models.BooleanField(default=False)
     storage_driver = models.CharField(max_length=16, default="secret")
     # Plans run as their proposer, whose user and group names get the prefix.
     impersonate = models.BooleanField(default=False)
@@ -61,6 +65,13 @@ class Cluster(models.Model):
         return Access(self.kubeconfig, self.context, self.in_cluster)
 
     @property
+    def confinement(self) -> Confinement | None:
+        if not self.namespaces:
+            return None
+        namespaces = frozenset((*self.namespaces, *self.reach))
+        return Confinement(self.name, namespaces, self.writes_cluster_scoped)
+
+    @property
     def is_stale(self) -> bool:
         return self.synced_at is None or timezone.now() - self.synced_at > STALE_AFTER
 
@@ -83,6 +94,8 @@ class Cluster(models.Model):
                 self.refresh_from_db(fields=["uid", "fingerprint"])
                 return self.connect()
             self.uid, self.fingerprint = seen.uid, seen.fingerprint
+        if confinement := self.confinement:
+            client = client.confined(confinement)
         return client.as_user(self.acting_as) if self.acting_as else client
 
 

@@ -59,6 +59,7 @@ def test_all_that_was_stored_can_be_read_and_added_to(new_stack, commit, source)
             archive.extractall(stack.folder, filter="data")
     else:
         stack.run("restore", recorded / "backup.gz")
+        assert "is unlocked" in stack.run("unlock", "--yes").stdout
     stack.start("web")
 
     opened = stack.shell(OPEN_EVERYTHING, **account)

@@ -3,6 +3,7 @@ import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -17,7 +18,7 @@ from notifications import through_apprise
 from notifications.delivery import BACK_OFF, deliver_due
 from notifications.models import Delivery, Notification, Route
 from notifications.queue import enqueue
-from notifications.routes import add_route, try_route
+from notifications.routes import add_route, try_route, visible_routes
 from notifications.senders import new_secret
 
 pytestmark = pytest.mark.django_db
@@ -63,7 +64,7 @@ def test_a_webhook_is_signed_so_that_the_standard_library_verifies_it(receiver):
     event = Webhook(secret).verify(post.body, post.headers)
     assert (event["type"], event["release"]) == ("release.trouble", "prod/shop/app")
     assert (event["url"], event["data"]) == (LINK, {"health": "failed"})
-    assert_harmless(event["text"])
+    assert event["text"] == BAIT
     with pytest.raises(WebhookVerificationError):
         Webhook(new_secret()).verify(post.body, post.headers)
 
@@ -294,6 +295,8 @@ def test_teams_takes_a_workflows_url_as_it_is_copied(new_receiver, monkeypatch, 
     card = teams.received[0].json["attachments"][0]["content"]
     text = card["body"][-1]["text"]
     assert_harmless(text)
+    assert len(text) > 4000
+    assert len(teams.received[0].body) < 28_000
     assert not card["msteams"].get("entities")
     assert LINK in text
 
@@ -327,3 +330,46 @@ def test_mail_through_apprise(new_receiver):
     assert mail["Subject"].startswith("app failed")
     assert_harmless(mail.get_body().get_content())
     assert LINK in mail.get_body().get_content()
+
+
+@pytest.mark.parametrize("name", ["opsgenie", "jira"])
+def test_an_alert_is_opened_and_closed_by_its_alias(receiver, monkeypatch, name):
+    addresses = getattr(import_module(f"apprise.plugins.{name}"), f"{name.upper()}_API_LOOKUP")
+    for region in addresses:
+        monkeypatch.setitem(addresses, region, f"{receiver.url}/v2/alerts")
+    receiver.body = b'{"requestId": "1"}'
+    route(f"{name}://api-key", "apprise")
+    for event in ("release.trouble", "release.down", "plan.proposed", "plan.succeeded"):
+        tell(event=event)
+    tell(event="release.removed", data={"ends": ["outage"]})
+    assert deliver_due() == 5
+    trouble, outage, joined = (post.json["alias"] for post in receiver.received[:3])
+    assert trouble == joined != outage
+    assert [post.path for post in receiver.received[3:]] == [
+        f"/v2/alerts/{alias}/close?identifierType=alias" for alias in (trouble, outage)
+    ]
+    assert {post.headers["Authorization"] for post in receiver.received} == {"GenieKey api-key"}
+    assert Route.objects.get().tracks_incidents
+
+
+def test_splunk_on_call_gets_one_incident_a_release(receiver, monkeypatch):
+    monkeypatch.setattr("apprise.plugins.splunk.NotifySplunk.notify_url", receiver.url)
+    route("splunk://routing@api-key", "apprise")
+    tell(), tell(name="other"), tell(event="release.mended")
+    assert deliver_due() == 3
+    opened, other, closed = (post.json for post in receiver.received)
+    assert opened["entity_id"] == closed["entity_id"] != other["entity_id"]
+    assert (opened["message_type"], closed["message_type"]) == ("CRITICAL", "RECOVERY")
+    assert Route.objects.get().tracks_incidents
+
+
+def test_a_routes_state_is_that_of_its_latest_attempt(receiver):
+    route(receiver.url)
+    try_route(caller=None, name="ops")
+    receiver.answers.append((500, {"Retry-After": "30"}))
+    tell()
+    deliver_due()
+    assert visible_routes(None).get().last_error == "The receiver answered 500."
+    Delivery.objects.filter(state="pending").update(due_at=timezone.now() + timedelta(hours=1))
+    try_route(caller=None, name="ops")
+    assert visible_routes(None).get().last_error == ""

@@ -5,7 +5,8 @@ import stat
 
 import pytest
 
-from tests.support.stack import Stack
+from tests.support.api import Api
+from tests.support.stack import Stack, status_of
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +84,7 @@ def test_data_moves_from_sqlite_to_postgresql_and_back_unchanged(new_stack, tmp_
         source = new_stack(production=production)
         if production:
             source.run("migrate")
-        source.run("restore", backup)
+        source.run("restore", backup, "--keep-access")
 
         assert apart_from_the_trail(source) == expected
         assert source.shell(UNSEALED) == "canary-in-a-secret"
@@ -148,3 +149,24 @@ def test_an_older_versions_backup_is_migrated_and_a_newer_ones_refused(original,
     stack.run("restore", rewritten(backup, older))
     stack.run("migrate", "--check")
     assert stack.shell(UNSEALED) == "canary-in-a-secret"
+
+
+def test_a_restored_refloat_lets_nobody_in_until_its_access_is_confirmed(new_stack, tmp_path):
+    source, restored = new_stack(), new_stack()
+    leaver, stayer = source.user("admin"), source.user("viewer")
+    source.run("backup", tmp_path / "backup", "--with-keys")
+
+    shown = restored.run("restore", tmp_path / "backup").stdout
+    assert f"admin on */* for {leaver.username}" in shown
+    assert leaver.token[:10] in shown
+    assert leaver.token not in shown
+    restored.start("web")
+    assert Api(restored.url, leaver.token).get("releases/", expect=503)["code"] == "restore_locked"
+    assert status_of(f"{restored.url}/signin/") == 503
+    assert "stays locked" in refusal(restored, "unlock")
+
+    restored.run("user", "revoke-tokens", leaver.username)
+    shown = restored.run("unlock", "--yes").stdout
+    assert (leaver.token[:10] in shown, stayer.token[:10] in shown) == (False, True)
+    Api(restored.url, leaver.token).get("releases/", expect=401)
+    Api(restored.url, stayer.token).get("releases/", expect=200)

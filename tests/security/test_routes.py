@@ -86,7 +86,7 @@ def names(app3, mirrored, admin, receiver):
     ended, plan = (propose_plan(caller=proposer, ref=release.ref, reason=PRIVATE) for _ in "12")
     cancel_plan(caller=proposer, plan=ended, reason=PRIVATE)
     back_up(ended, app3.get("configmap", PRIVATE))
-    batch = propose_batch(caller=proposer, releases=[release.ref], reason=PRIVATE)
+    batch = propose_batch(caller=proposer, direction="back", releases=[release.ref], reason=PRIVATE)
     while plan_some(batch.pk):
         pass
     batch.refresh_from_db()

@@ -35,10 +35,10 @@ class Receiver(BaseHTTPRequestHandler):
         self.server.open.wait(60)
         status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": "2"}.items():
+        for name, value in {**headers, "Content-Length": str(len(self.server.body))}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(b"ok")
+        self.wfile.write(self.server.body)
 
     def log_message(self, *arguments):
         pass
@@ -70,6 +70,7 @@ def new_receiver(tmp_path):
             server.certificate = files.certificate
         server.received, server.answers, server.open = [], [], threading.Event()
         server.open.set()
+        server.body = b"ok"
         server.address = f"127.0.0.1:{server.server_port}"
         server.url = f"{'https' if tls else 'http'}://{server.address}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

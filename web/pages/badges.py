@@ -85,7 +85,11 @@ _FAMILIES = {
     "condition": CONDITION,
     "verdict": VERDICT,
     "plan": PLAN,
-    "batch": {**PLAN, "planning": Badge("Planning", "spinner", "info")},
+    "batch": {
+        **PLAN,
+        "planning": Badge("Planning", "spinner", "info"),
+        "partial": Badge("Partly done", "warn", "warn"),
+    },
     "step": STEP,
     "delivery": DELIVERY,
 }

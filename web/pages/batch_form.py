@@ -18,6 +18,7 @@ from releases.failures import failing_like, failure_groups
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import NEEDS_ATTENTION, Release
 from web.pages.responses import respond, word_in
+from web.pages.triage import matching_releases
 
 
 class BatchForm(forms.Form):
@@ -79,7 +80,9 @@ def new_batch(request: HttpRequest) -> HttpResponse:
         except Refusal as error:
             refusal = error
     like = word_in(request, "like")
-    releases = _selectable(caller, like)
+    asked = {key: word_in(request, key) for key in ("q", "cluster", "namespace", "cause")}
+    # The group is the one that Triage showed, under its filters.
+    releases = matching_releases(_selectable(caller, like), asked)
     shown = list(
         releases.order_by("cluster__name", "namespace", "name")[: proposing_batches.MAX_RELEASES]
     )

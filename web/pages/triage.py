@@ -31,7 +31,7 @@ def triage(request: HttpRequest) -> HttpResponse:
     caller = caller_of(request)
     asked = {key: word_in(request, key) for key in _FILTERS}
     everything = visible_releases(caller)
-    matching = _matching(everything, asked)
+    matching = matching_releases(everything, asked)
     counts = list(matching.order_by().values_list("health", "condition").annotate(Count("pk")))
     page = page_of(request, _in_state(matching, asked))
     context = {
@@ -58,7 +58,7 @@ def dismiss(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("triage")
 
 
-def _matching(releases: QuerySet[Release], asked: dict[str, str]) -> QuerySet[Release]:
+def matching_releases(releases: QuerySet[Release], asked: dict[str, str]) -> QuerySet[Release]:
     columns = {"cluster": "cluster__name", "namespace": "namespace", "cause": "cause"}
     releases = releases.filter(**{columns[key]: asked[key] for key in columns if asked[key]})
     return search_releases(releases, asked["q"])

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
 from access.refusals import BadInput, Refusal, TooLarge, Unavailable
+from access.restore_lock import is_locked, locked_refusal
 from audit.keys import KeyProblem
 from releases.helm.upload import TOO_LARGE
 
@@ -28,7 +29,7 @@ def plain_refusal(request: HttpRequest, refusal: Refusal) -> HttpResponse:
 
 
 class GateMiddleware:
-    """Checks host, size and URL, and keeps answers out of caches."""
+    """Checks host, size, URL and the lock after a restore, and keeps answers out of caches."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
@@ -42,6 +43,12 @@ class GateMiddleware:
         if not response.has_header("Cache-Control"):
             add_never_cache_headers(response)
         return response
+
+    def process_view(self, request: HttpRequest, *_: object) -> HttpResponse | None:
+        # A backup holds no session, and the API checks the lock in the query that finds the token.
+        if request.path.startswith("/api/") or request.user.is_authenticated or not is_locked():
+            return None
+        return plain_refusal(request, locked_refusal())
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if not isinstance(error, KeyProblem):

@@ -17,7 +17,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST
 
-from access.accounts import set_password, user_of_password_code
+from access.accounts import set_password, set_password_by_link, user_of_password_code
 from access.addresses import client_address
 from access.caller import caller_of
 from access.refusals import BadInput
@@ -117,7 +117,7 @@ def choose_password(request: HttpRequest) -> HttpResponse:
     )
     if form.is_valid():
         actor = Actor(user.get_username(), address=client_address(request))
-        set_password(actor=actor, user=user, password=form.cleaned_data["new_password1"])
+        set_password_by_link(actor=actor, user=user, password=form.cleaned_data["new_password1"])
         return start_session(request, user, method="link")
     return render(request, "account/choose_password.html", {"form": form, "account": user})
 

@@ -5,10 +5,12 @@ from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand
 from django.db import transaction
 
-from access.accounts import create_user, find_user, kind_of, password_link, set_enabled
+from access.accounts import create_user, find_user, kind_of, leave_group, password_link, set_enabled
 from access.grants import give_grant
-from access.identities import link_identity
+from access.identities import link_identity, unlink_identity
+from access.refusals import NotFound
 from access.roles import Role
+from access.tokens import revoke_tokens_of
 from audit.trail import COMMAND_LINE
 
 
@@ -20,16 +22,21 @@ class Command(BaseCommand):
         actions.add_parser("list", help="list the accounts")
         named = {
             "add": "add a local account, and print a link to choose its password",
-            "password": "print a link to choose a new password, which also ends a lock-out",
+            "password": "revoke its tokens, and print a link to choose a new password",
             "disable": "refuse the account's sign-ins and revoke its tokens",
             "enable": "let a disabled account sign in again",
             "link": "link a chat identity to the account",
+            "unlink": "unlink a chat identity",
+            "leave": "take the account out of a group",
+            "revoke-tokens": "revoke all of the account's tokens",
         }
         parsers = {action: actions.add_parser(action, help=text) for action, text in named.items()}
         for each in parsers.values():
             each.add_argument("name", metavar="NAME")
         parsers["add"].add_argument("--role", choices=Role.values, help="grant it everywhere")
-        parsers["link"].add_argument("identity", metavar="PROVIDER:ID")
+        for action in ("link", "unlink"):
+            parsers[action].add_argument("identity", metavar="PROVIDER:ID")
+        parsers["leave"].add_argument("group", metavar="GROUP")
         for action in ("add", "password"):
             parsers[action].add_argument("--url", default="", help="where Refloat is served")
 
@@ -59,5 +66,17 @@ class Command(BaseCommand):
                 actor=COMMAND_LINE, user=user, provider=provider, external_id=external_id
             )
             return f"{identity} is {user.username}."
+        if action == "unlink":
+            linked = {str(each): each for each in user.chat_identities.all()}
+            if options["identity"] not in linked:
+                raise NotFound(f"{user.username} has no chat identity {options['identity']}.")
+            unlink_identity(actor=COMMAND_LINE, identity=linked[options["identity"]])
+            return f"{options['identity']} is unlinked."
+        if action == "leave":
+            leave_group(actor=COMMAND_LINE, user=user, group=options["group"])
+            return f"{user.username} has left {options['group']}."
+        if action == "revoke-tokens":
+            revoke_tokens_of(actor=COMMAND_LINE, user=user)
+            return f"The tokens of {user.username} are revoked."
         set_enabled(actor=COMMAND_LINE, user=user, enabled=action == "enable")
         return f"{user.username} is {action}d."

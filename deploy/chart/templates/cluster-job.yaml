@@ -25,6 +25,8 @@ spec:
             - --update
             {{- if .Values.cluster.impersonate }}
             - {{ printf "--impersonate=%s" .Values.cluster.impersonationPrefix | quote }}
+            {{- else }}
+            - --no-impersonate
             {{- end }}
             {{- if .Values.cluster.force }}
             - --force
@@ -33,6 +35,8 @@ spec:
             - --storage-driver={{ .Values.cluster.storageDriver }}
             {{- range .Values.cluster.namespaces }}
             - {{ printf "--namespace=%s" . | quote }}
+            {{- else }}
+            - --all-namespaces
             {{- end }}
           {{- include "refloat.container" . | nindent 10 }}
           resources: {{ toJson .Values.jobs.resources }}

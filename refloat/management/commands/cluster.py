@@ -1,5 +1,5 @@
 import json
-from argparse import ArgumentParser
+from argparse import ArgumentParser, BooleanOptionalAction
 from contextlib import suppress
 from typing import Any
 
@@ -29,31 +29,54 @@ class Command(BaseCommand):
         add.add_argument("--context", help="default: the current context")
         add.add_argument("--kubeconfig", metavar="FILE", help="default: as kubectl")
         add.add_argument("--in-cluster", action="store_true", help="use this pod's account")
-        add.add_argument(
+        followed = add.add_mutually_exclusive_group()
+        followed.add_argument(
             "-n",
             "--namespace",
             action="append",
-            default=[],
             metavar="NS",
-            help="follow only this namespace's releases; repeat it, or use commas. It does not "
-            "confine their resources: grants and RBAC do",
+            help="read and write only in this namespace; repeat it, or use commas",
+        )
+        followed.add_argument(
+            "-A", "--all-namespaces", action="store_true", help="follow them all (the default)"
+        )
+        add.add_argument(
+            "--reach",
+            action="append",
+            metavar="NS",
+            help="with -n: a further namespace in which releases may have resources or a "
+            "controller; repeat it, or use commas. '*' is all, and '' none",
+        )
+        add.add_argument(
+            "--cluster-scoped",
+            action=BooleanOptionalAction,
+            help="with -n: plans may write cluster-scoped resources, such as ClusterRoles",
         )
         add.add_argument(
             "--driver",
             "--storage-driver",
             choices=DRIVERS,
-            default="secret",
-            help="where Helm stores its records, as in HELM_DRIVER (default: %(default)s)",
+            help="where Helm stores its records, as in HELM_DRIVER (default: secret)",
         )
-        add.add_argument(
+        impersonation = add.add_mutually_exclusive_group()
+        impersonation.add_argument(
             "--impersonate",
             nargs="?",
-            const=DEFAULT_PREFIX,
+            const=True,
             metavar="PREFIX",
             help="run each plan as its proposer, with PREFIX before the names of the user and "
-            "their groups (default: %(const)s). Write it as --impersonate=PREFIX",
+            f"their groups (default: {DEFAULT_PREFIX}). Write it as --impersonate=PREFIX",
         )
-        add.add_argument("--update", action="store_true", help="change it if the name exists")
+        impersonation.add_argument(
+            "--no-impersonate",
+            dest="impersonate",
+            action="store_const",
+            const=False,
+            help="run plans as Refloat's own account (the default)",
+        )
+        add.add_argument(
+            "--update", action="store_true", help="if the name exists, change the settings given"
+        )
         add.add_argument(
             "--force", action="store_true", help="even if that forgets a last good revision"
         )
@@ -84,13 +107,17 @@ class Command(BaseCommand):
             context=options["context"],
             kubeconfig=options["kubeconfig"],
             in_cluster=options["in_cluster"],
-            namespaces=[it.strip() for each in options["namespace"] for it in each.split(",")],
+            namespaces=[] if options["all_namespaces"] else _split(options["namespace"]),
+            reach=[] if options["reach"] == [""] else _split(options["reach"]),
+            writes_cluster_scoped=options["cluster_scoped"],
             storage_driver=options["driver"],
             impersonate=options["impersonate"],
             update=options["update"],
             force=options["force"],
         )
         self.stdout.write(f"Following {cluster.name} ({_namespaces(cluster.namespaces)}).")
+        if beyond := _beyond(cluster):
+            self.stdout.write(f"Plans may also write: {beyond}.")
         if cluster.impersonate:
             self.stdout.write(f"Plans run as the user {cluster.impersonation_prefix}PROPOSER.")
         try:
@@ -102,31 +129,37 @@ class Command(BaseCommand):
 
     def _list(self, *, as_json: bool) -> None:
         count = Count("releases", filter=Q(releases__gone_at=None))
+        found = Cluster.objects.annotate(count=count).order_by("name")
         clusters = [
             {
                 "name": each.name,
                 "context": "(in-cluster)" if each.in_cluster else each.context,
                 "namespaces": each.namespaces,
                 "driver": each.storage_driver,
+                "reach": each.reach,
+                "cluster_scoped": not each.namespaces or each.writes_cluster_scoped,
                 "impersonate": each.impersonate,
+                "impersonation_prefix": each.impersonation_prefix,
                 "releases": each.count,
                 "state": _state(each),
                 "synced_at": each.synced_at and each.synced_at.isoformat(timespec="seconds"),
                 "problem": each.error or each.warning,
             }
-            for each in Cluster.objects.annotate(count=count).order_by("name")
+            for each in found
         ]
         if as_json:
             self.stdout.write(json.dumps(clusters, indent=2))
         elif not clusters:
             self.stdout.write("No clusters. `refloat cluster add` follows the current context.")
         else:
-            self._table(clusters)
+            self._table([row | _in_words(it) for row, it in zip(clusters, found, strict=True)])
 
     def _table(self, clusters: list[dict[str, Any]]) -> None:
-        columns = ("name", "context", "namespaces", "driver", "releases", "state")
-        shown = [{**each, "namespaces": _namespaces(each["namespaces"])} for each in clusters]
-        rows = [[it.upper() for it in columns], *([str(it[c]) for c in columns] for it in shown)]
+        columns = (
+            *("name", "context", "namespaces", "reach", "driver", "impersonate"),
+            *("releases", "state"),
+        )
+        rows = [[it.upper() for it in columns], *([str(it[c]) for c in columns] for it in clusters)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             self.stdout.write("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -160,6 +193,24 @@ def _end_active_plans(name: str, *, force: bool) -> None:
             )
         ending = State.CANCELLED if plan.state == State.QUEUED else State.FAILED
         transition(plan, ending, actor=COMMAND_LINE, error=error)
+
+
+def _split(values: list[str] | None) -> list[str] | None:
+    return values and [it.strip() for each in values for it in each.split(",")]
+
+
+def _in_words(cluster: Cluster) -> dict[str, str]:
+    return {
+        "namespaces": _namespaces(cluster.namespaces),
+        "reach": _beyond(cluster) or "-",
+        "impersonate": f"{cluster.impersonation_prefix}NAME" if cluster.impersonate else "no",
+    }
+
+
+def _beyond(cluster: Cluster) -> str:
+    places = ["all namespaces"] if "*" in cluster.reach else cluster.reach
+    places = [*places, *["cluster-scoped"] * cluster.writes_cluster_scoped]
+    return ", ".join(places) if cluster.namespaces else ""
 
 
 def _namespaces(namespaces: list[str]) -> str:

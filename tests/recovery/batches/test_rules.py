@@ -49,9 +49,9 @@ def test_the_canary_runs_alone_and_then_a_few_at_a_time(row_batch, approver, rec
     assert rows.states == ["succeeded", "queued", "queued", WAITING]
     rows.end(2, "stale")
     rows.end(1), rows.end(3)
-    assert rows.state == "succeeded"
+    assert rows.state == "partial"
     proposed, ended = Notification.objects.all()
-    assert (proposed.event, ended.event) == ("batch.proposed", "batch.succeeded")
+    assert (proposed.event, ended.event) == ("batch.proposed", "batch.partial")
     assert "3 succeeded, 1 stale" in ended.text
     assert "Not run: prod/team-2/app" in ended.text
 
@@ -129,7 +129,7 @@ def test_the_strictest_cluster_decides_when_it_starts(row_batch, approver, admin
     own = row_batch("staging/blog/app", "prod/blog/app", caller=admin)
     with pytest.raises(Forbidden, match="no break-glass"):
         approve(admin, own, break_glass=True, reason="Alone.")
-    own = row_batch("staging/blog/app", caller=admin)
+    own = row_batch("staging/blog/other", caller=admin)
     assert approve(admin, own, break_glass=True, reason="Alone.").state == "running"
 
 
@@ -243,7 +243,7 @@ def test_planning_is_cancelled_or_taken_over_without_a_second_plan(row_batch, op
     planning._plan_or_leave_out(rows.batch, slow)
     assert (rows.state, Plan.objects.count()) == ("proposed", 2)
 
-    rows = row_batch(2, planned=False)
+    rows = row_batch(2, planned=False, direction="back")
     slow = planning._claim(rows.batch)
     cancel_batch(caller=operator, batch=rows.batch, reason="Wrong ones.")
     planning._plan_or_leave_out(rows.batch, slow)

@@ -3,7 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from audit.trail import SYSTEM
 from notifications.models import Notification
+from refloat.sandbox.cases.case import fail_upgrade, install
+from refloat.sandbox.objects import config_map
+from releases.clusters import remove_cluster
 from releases.models import Release
 
 
@@ -80,3 +84,24 @@ def test_a_rollback_or_an_uninstall_ends_it_after_a_quiet_hour(shelf, synced, mo
     monkeypatch.setattr(timezone, "now", lambda now=timezone.now: now() + timedelta(minutes=61))
     assert synced().reassess_at is None
     assert all_clears() == [f"Revision 2 is {status}."]
+
+
+@pytest.mark.parametrize("flags", [(), ("--keep-history",)])
+def test_an_uninstall_ends_the_outage_and_the_trouble(app4, synced, flags):
+    install(app4, config_map("lock", a="1") | {"immutable": True})
+    synced()
+    fail_upgrade(app4, config_map("lock", a="2") | {"immutable": True}, because="immutable")
+    synced()
+    Release.objects.update(condition="down")
+    app4.run_helm("uninstall", app4.name, *flags)
+    synced(), synced()
+    told = [(each.event, each.data.get("ends")) for each in Notification.objects.all()]
+    assert told[1:] == [("release.mended", None), ("release.removed", ["outage"])]
+
+
+def test_removing_a_cluster_ends_what_was_announced(shelf, synced, followed):
+    synced()
+    shelf.put(1, "failed")
+    synced()
+    remove_cluster(actor=SYSTEM, name=followed.name)
+    assert Notification.objects.get(event="release.removed").data["ends"] == ["trouble"]

@@ -82,7 +82,7 @@ def _account_page(request: HttpRequest, name: str, form: Form, link: str) -> Htt
         "account": user,
         "kind": kind_of(user),
         "link": link,
-        "grants": [(grant, False) for grant in Caller.of(user).grants],
+        "grants": [(grant, False) for grant in Caller.of(user).given_grants()],
         "identities": user.chat_identities.all(),
     }
     return render(request, "access/account.html", context, status=form.status)

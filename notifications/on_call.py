@@ -1,0 +1,69 @@
+"""Services that page someone keep an incident open until they are told of its end.
+
+Apprise cannot tell which messages belong together, so each gets the key of its incident.
+"""
+
+import hashlib
+import json
+from importlib import import_module
+from typing import Any
+from urllib.parse import quote
+
+from notifications.models import Event, Notification
+from notifications.posting import post_json
+
+# An outage has its own incident, because Helm can succeed while the application stays down.
+OUTAGE, TROUBLE = "outage", "trouble"
+# By Apprise's module for the service: the attribute that holds the key.
+_KEY_ATTRIBUTES = {
+    "pagerduty": "dedup",
+    "opsgenie": "alias",
+    "jira": "alias",
+    "splunk": "entity_id",
+}
+
+
+def keeps_incidents(service: Any) -> bool:
+    return _name(service) in _KEY_ATTRIBUTES
+
+
+def incident_keys(notification: Notification) -> list[str]:
+    own = OUTAGE if notification.event in (Event.DOWN, Event.UP) else TROUBLE
+    texts = {OUTAGE: f"{notification.release} down", TROUBLE: notification.release}
+    incidents = notification.data.get("ends", [own])
+    return [hashlib.sha256(texts[each].encode()).hexdigest() for each in incidents]
+
+
+def aim(service: Any, key: str) -> None:
+    """A key in the route's URL has the last word."""
+    attribute = _KEY_ATTRIBUTES[_name(service)]
+    # Apprise gives Splunk On-Call one key for the whole route.
+    default = f"{service.app_id}/{service.routing_key}" if attribute == "entity_id" else None
+    if getattr(service, attribute) in (None, "", default):
+        setattr(service, attribute, key)
+        if attribute == "dedup":
+            service.action = "map"
+    if closes_by_alias(service):
+        # Apprise's other actions look for the alert in its own memory, and silently do nothing.
+        service.action = "new"
+
+
+def closes_by_alias(service: Any) -> bool:
+    return _KEY_ATTRIBUTES[_name(service)] == "alias"
+
+
+def close_by_alias(service: Any, note: str) -> None:
+    """Opsgenie and Jira Service Management have the same API for alerts."""
+    addresses = getattr(
+        import_module(type(service).__module__), f"{_name(service).upper()}_API_LOOKUP"
+    )
+    alert = f"{addresses[service.region_name]}/{quote(service.alias, safe='')}"
+    post_json(
+        f"{alert}/close?identifierType=alias",
+        json.dumps({"source": "Refloat", "note": note}).encode(),
+        {"Authorization": f"GenieKey {service.apikey}"},
+    )
+
+
+def _name(service: Any) -> str:
+    return type(service).__module__.rpartition(".")[2]
