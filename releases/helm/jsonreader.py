@@ -10,12 +10,18 @@ from releases.helm.yamlreader import MAX_DEPTH, MAX_VALUES, TOO_DEEP, BadYaml, B
 
 _SPACE = re.compile(r"\s*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+
+
+def count_values(text: str) -> int:
+    """Nearly exact, and without building them."""
+    return sum(map(_STRING.sub("", text).count, ",[{"))
 
 
 def read_json_stream(text: str, position: int, budget: Budget) -> list[tuple[int, Any]]:
     """Values that follow one another, as `jq` writes them, or stand in one array, by line."""
     line = text.count("\n", 0, position)
-    budget.values -= sum(map(text.count, ",[{"))
+    budget.values -= count_values(text)
     if budget.values < 0:
         raise OverLimit(f"there are more than {MAX_VALUES:,} values", line)
     values: list[tuple[int, Any]] = []

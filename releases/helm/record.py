@@ -11,6 +11,8 @@ from typing import Any
 import pybase64
 from isal import isal_zlib
 
+from releases.helm.jsonreader import count_values
+
 MAX_RECORD_BYTES = 32 * 1024 * 1024
 # Bounds the memory of the parsed JSON, which its size alone does not: "[]," costs 64 bytes.
 MAX_RECORD_VALUES = 1_000_000
@@ -145,10 +147,11 @@ def unpack(packed: bytes) -> Record:
     data = _gunzip(packed) if packed.startswith(_GZIP_MAGIC) else packed
     if len(data) > MAX_RECORD_BYTES:
         raise UnreadableRecord(f"it unpacks to more than {MAX_RECORD_BYTES >> 20} MiB")
-    if len(data) > MAX_RECORD_VALUES and sum(map(data.count, b",[{")) > MAX_RECORD_VALUES:
+    text = data.decode(errors="replace")
+    if len(text) > MAX_RECORD_VALUES and count_values(text) > MAX_RECORD_VALUES:
         raise UnreadableRecord(f"it holds more than {MAX_RECORD_VALUES:,} values")
     try:
-        raw = json.loads(data.decode(errors="replace"), parse_constant=_refuse_constant)
+        raw = json.loads(text, parse_constant=_refuse_constant)
     except RecursionError:
         raise UnreadableRecord("its JSON is nested too deeply") from None
     except ValueError:

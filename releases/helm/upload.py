@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,7 +26,10 @@ TOO_LARGE = (
 
 # What Helm prints ahead of its output, on stdout or on a stderr that was saved with it.
 _LEADING_MESSAGES = re.compile(
-    r"(?:(?:Pulled: |Digest: |%YAML |WARNING: |level=[A-Z]+ |\w+\.go:\d+: |[IW]\d{4} \d).*+\n"
+    r"(?:(?:Pulled: |Digest: |%YAML |(?i:warning): |level=[A-Z]+ |\w+\.go:\d+: |[IW]\d{4} \d).*+\n"
+    # No manifest starts with a sentence, such as "Saving 1 charts". Its error follows after a tab.
+    r"|(?:\.\.\.)?[A-Z][a-z]++ [\w\"].*+\n(?:\t.*+\n)*+"
+    r"|\S++ contains an underscore\.\n\s*+OCI artifact (?:.*+\n){4}"
     r"|[ \t]*+\n)*+"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -33,6 +37,13 @@ _HEADER = re.compile(r"^NAME:\s*(\S+).*\n(?:LAST DEPLOYED:.*\n)?NAMESPACE:\s*(\S
 _HOOKS, _MANIFEST, _NOTES = (
     re.compile(rf"^{title}:[ \t]*$", re.MULTILINE) for title in ("HOOKS", "MANIFEST", "NOTES")
 )
+# Each occurs once in an output: of a dry-run as text, as JSON and as YAML.
+_ONCE_AN_OUTPUT = re.compile(
+    r"^(?:LAST DEPLOYED: .*\nNAMESPACE: |  first_deployed: )"
+    r'|(?<!\\)"info":\s*\{[^{}]{0,200}"first_deployed"',
+    re.MULTILINE,
+)
+_CHART_FILE = re.compile(r"[^/]+/(?:templates|charts)/")
 _HIDDEN_SECRET = re.compile(r"^# HIDDEN: The Secret output", re.MULTILINE)
 _TEMPLATE_ACTION = re.compile(
     r"\{\{-?\s*(?:\$?\.(?:Values|Release|Chart|Capabilities|Files)\b"
@@ -71,6 +82,7 @@ def parse_upload(data: bytes) -> Upload:
             f"Give it to Helm as CHART. {USE_OUTPUT}"
         )
     text = _text_of(data)
+    _require_one_output(len(_ONCE_AN_OUTPUT.findall(_COLOUR.sub("", text))))
     upload = _from_dry_run_text(text) or _from_documents(text)
     if _HIDDEN_SECRET.search(upload.record.manifest if upload.record else text):
         raise ManifestError(
@@ -134,7 +146,29 @@ def _from_documents(text: str) -> Upload:
     # A template whose actions all stand between quotes is valid YAML.
     if any(_TEMPLATE_ACTION.search(it.body["metadata"].get("name") or "") for it in documents):
         raise ManifestError(_NOT_RENDERED)
+    _require_one_output(_template_outputs(documents))
     return Upload(tuple(documents))
+
+
+def _template_outputs(documents: list[Document]) -> int:
+    """One output of `helm template` is of one chart. It may repeat a resource, but not most."""
+    counts = Counter(
+        (it.source, it.body["kind"], *map(str, map(it.body["metadata"].get, ("namespace", "name"))))
+        for it in documents
+        if _CHART_FILE.match(it.source)
+    )
+    repeated = sum(count > 1 for count in counts.values())
+    if repeated > 1 and 2 * repeated >= len(counts):
+        return max(counts.values())
+    return len({source.partition("/")[0] for source, *_ in counts})
+
+
+def _require_one_output(count: int) -> None:
+    if count > 1:
+        raise ManifestError(
+            f"This file holds {count} outputs of Helm, one after the other. Keep only the one "
+            "that you mean: save it with > and not with >>."
+        )
 
 
 def _from_record(raw: dict[str, Any]) -> Upload:

@@ -2,11 +2,14 @@
 
 import gzip
 import json
+import shutil
+from itertools import product
 
 import pytest
 
 from refloat.sandbox.objects import config_map, hook, secret
 from releases.helm.manifest import MAX_UPLOAD_BYTES, ManifestError
+from releases.helm.record import unpack
 from releases.helm.upload import parse_upload
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
@@ -96,3 +99,44 @@ def test_another_kind_of_file_is_named_and_never_quoted(message):
     with pytest.raises(ManifestError, match=message) as refusal:
         parse_upload(data if isinstance(data, bytes) else data.encode())
     assert "hunter2" not in str(refusal.value)
+
+
+def test_what_a_dependency_update_prints_changes_nothing(app):
+    needs = "dependencies: [{name: part, version: 1.0.0, repository: 'file://part'}]\n"
+    files = {
+        "Chart.yaml": f"apiVersion: v2\nname: app\nversion: 1.0.0\n{needs}",
+        "part/Chart.yaml": "apiVersion: v2\nname: part\nversion: 1.0.0\n",
+        "part/templates/a.yaml": HEAD,
+    }
+    chart = app.chart("1.0.0", config_map("settings"), files=files)
+    for flags in (None, (), ("-o", "json"), ("-o", "yaml")):
+        shutil.rmtree(chart / "charts", ignore_errors=True)
+        if flags is None:
+            printed = app.template("--dependency-update")
+        else:
+            printed = app.deploy("--dependency-update", "--dry-run=server", *flags)
+        assert "Saving 1 charts" in printed
+        assert bodies(parse_upload(printed.encode())) == bodies(
+            parse_upload(app.template().encode())
+        )
+
+
+def test_two_outputs_in_one_file_are_named(app):
+    app.chart("1.0.0", config_map("a"), config_map("b"), files={"templates/NOTES.txt": "Thanks"})
+    forms = [app.deploy("--dry-run=server", *it) for it in ((), ("-o", "json"), ("-o", "yaml"))]
+    template = app.template()
+    pairs = [
+        *product(forms, forms),
+        (template, template),
+        (template, template.replace("app/", "b/")),
+    ]
+    for first, second in pairs:
+        with pytest.raises(ManifestError, match="holds 2 outputs of Helm"):
+            parse_upload((first + second).encode())
+
+
+def test_commas_in_a_string_are_no_values():
+    table = config_map("table", csv='1,"[{\\' * 400_000)
+    assert parse_upload(json.dumps(table).encode()).documents[0].body == table
+    record = json.dumps({**RECORD, "config": table["data"]}).encode()
+    assert parse_upload(record).record.values == unpack(record).values == table["data"]
