@@ -1,19 +1,25 @@
-"""The chart on a real API server. No image runs there, so its containers' commands run here."""
+"""The chart on a real API server. installed/ runs its image on the real node."""
 
+import re
 import secrets
+import subprocess
 import tomllib
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
+from refloat.metrics import render_metrics
+from refloat.sandbox import programs
 from refloat.sandbox.api import Api as KubeApi
 from refloat.sandbox.cases import CASES
+from refloat.sandbox.errors import SandboxError
 from refloat.sandbox.processes import free_ports
 from tests.refloat.recovering import recover
 from tests.support.stack import ROOT, status_of
 
 CHART = ROOT / "deploy/chart"
+INGRESS = ("ingress.enabled=true", "publicUrl=https://refloat.example")
 REQUIRED = {
     "image": {"repository": "refloat"},
     "existingSecret": "refloat",
@@ -67,6 +73,7 @@ def mount_account(home, folder):
         home.api.request("POST", request, {"spec": {}})["status"]["token"]
     )
     (folder / "ca.crt").write_text(home.get("configmap", "kube-root-ca.crt")["data"]["ca.crt"])
+    (folder / "namespace").write_text(home.namespace)
     server = urlsplit(home.api.cluster["server"])
     variables = {"KUBERNETES_SERVICE_HOST": server.hostname, "KUBERNETES_SERVICE_PORT": server.port}
     return (
@@ -126,6 +133,8 @@ def test_by_default_the_account_can_read_and_nothing_else(installation, wait_for
 
     wait_for(lambda: may(account, "watch", "secrets", ""))
     assert may(account, "get", "deployments", "default", group="apps")
+    assert may(account, "get", "nodes", "")
+    assert may(account, "get", "bundles", "default", group="fleet.cattle.io")
     assert not may(account, "patch", "deployments", "default", group="apps")
     assert not may(account, "create", "secrets", "default")
     assert not may(account, "get", "pods/exec", "default")
@@ -142,12 +151,114 @@ def test_the_account_may_impersonate_only_the_names_that_are_listed(installation
     assert '"--impersonate=refloat:"' in installation.run_helm("get", "hooks", "refloat")
 
 
-def test_helm_3_accepts_the_chart_and_names_what_is_missing(app3):
-    given = ["--set=image.repository=refloat", "--set=publicUrl=https://refloat.example"]
-    assert "Set existingSecret" in app3.run_helm("template", CHART, *given, fails=True)
-    given.append("--set=existingSecret=refloat")
-    assert "mode" in app3.run_helm("template", CHART, *given, "--set=rbac.mode=all", fails=True)
-    assert "0 chart(s) failed" in app3.run_helm("lint", "--strict", CHART, *given)
+def test_a_confined_account_gets_the_cluster_rules_everywhere(installation, namespace, wait_for):
+    rule = {"apiGroups": [""], "resources": ["persistentvolumes"], "verbs": ["patch"]}
+    rights = {"rbac": {"mode": "recovery", "clusterRules": [rule]}}
+    install(installation, existingSecret="", cluster={"namespaces": [namespace]}, **rights)
+    account = account_of(installation)
+    wait_for(lambda: may(account, "patch", "persistentvolumes", ""))
+    wait_for(lambda: may(account, "patch", "secrets", namespace))
+    assert not may(account, "get", "secrets", "default")
+
+
+def test_an_upgrade_replaces_the_one_pod_although_it_never_started(installation, wait_for):
+    install(installation, existingSecret="", image={"repository": "broken"})
+    wait_for(lambda: installation.objects("pods"))
+    install(installation, existingSecret="")
+    installation.wait_ready()
+
+
+def test_no_upgrade_changes_the_layout_and_leaves_the_data_behind(installation):
+    create_secret(installation, REFLOAT_DATABASE_URL="unused", REFLOAT_BROKER_URL="unused")
+    install(installation, existingSecret="")
+    with pytest.raises(SandboxError, match="move the data first"):
+        install(installation)
+    install(installation, existingSecret="", maintenance=True)
+    install(installation)
+    with pytest.raises(SandboxError, match="Set existingSecret"):
+        install(installation, existingSecret="")
+    assert installation.find("pvc", "refloat-data")
+
+
+def test_the_api_server_takes_the_optional_objects(installation, settings):
+    create_secret(installation, REFLOAT_DATABASE_URL="unused", REFLOAT_BROKER_URL="unused")
+    on = {"enabled": True}
+    backup = on | {"existingClaim": "backups"}
+    install(installation, networkPolicy=on, podDisruptionBudget=on, backup=backup, ingress=on)
+
+    policy = installation.get("networkpolicy", "refloat")["spec"]
+    assert (policy["policyTypes"], policy.get("ingress")) == (["Ingress"], None)
+    budgets = installation.uids("poddisruptionbudgets")
+    assert set(budgets) == {"refloat-web", "refloat-mirror", "refloat-worker"}
+    job = installation.get("cronjob", "refloat-backup")["spec"]["jobTemplate"]["spec"]
+    pod = {"metadata": {"name": "backup"}, "spec": job["template"]["spec"]}
+    installation.api.request("POST", installation.path("pods"), pod, dryRun="All")
+    notes = installation.get("ingress", "refloat")["metadata"]["annotations"]
+    size = notes["nginx.ingress.kubernetes.io/proxy-body-size"]
+    assert int(size.removesuffix("m")) * 2**20 == settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+
+
+def rendered(app, *values):
+    given = [f"--set={each}" for each in ("image.repository=refloat", *values)]
+    documents = yaml.safe_load_all(app.run_helm("template", "refloat", CHART, *given))
+    return {each["kind"]: each for each in documents if each}
+
+
+def test_prometheus_gets_the_token_and_alerts_on_metrics_that_exist(app3, db):
+    made = rendered(
+        app3, "serviceMonitor.enabled=true", "prometheusRule.enabled=true", "settingsSecret=own"
+    )
+    monitor, service = made["ServiceMonitor"]["spec"], made["Service"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    [endpoint] = monitor["endpoints"]
+    assert endpoint["port"] == service["spec"]["ports"][0]["name"]
+    [container] = made["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    secret = endpoint["authorization"]["credentials"]["name"]
+    assert container["envFrom"] == [{"secretRef": {"name": secret}}]
+    rules = made["PrometheusRule"]["spec"]["groups"][0]["rules"]
+    used = {re.search(r"refloat_\w+", rule["expr"])[0] for rule in rules}
+    assert len(used & set(render_metrics().decode().split())) == 2
+
+
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [((), None), (INGRESS, "1"), ((*INGRESS, "settings.REFLOAT_PROXY_COUNT=0"), "0")],
+)
+def test_a_proxy_is_believed_only_behind_the_ingress(app3, values, count):
+    [container] = rendered(app3, *values)["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    env = {each["name"]: each.get("value") for each in container["env"]}
+    assert env.get("REFLOAT_PROXY_COUNT") == count
+
+
+def test_values_that_helm_reuses_from_the_first_version_are_enough(app3):
+    newer = "persistence serve maintenance settingsSecret networkPolicy podDisruptionBudget"
+    newer += " serviceMonitor prometheusRule backup rbac.clusterRules"
+    without = rendered(app3, "existingSecret=a", *(f"{each}=null" for each in newer.split()))
+    assert without == rendered(app3, "existingSecret=a")
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ("image.repository=", "Set image.repository"),
+        ("rbac.mode=all", "mode"),
+        ("ingress.enabled=true", "Set publicUrl"),
+        ("backup.enabled=true", "Set backup.existingClaim"),
+        ("backup.keep=0", "keep"),
+        ("serviceMonitor.enabled=true", "REFLOAT_METRICS_TOKEN"),
+        ("existingSecret=a,maintenance=true", "set maintenance=false"),
+    ],
+)
+def test_a_wrong_or_missing_value_is_named(app3, value, named):
+    with pytest.raises(SandboxError) as refusal:
+        rendered(app3, value)
+    assert named in str(refusal.value).partition("Error:")[2]
+
+
+@pytest.mark.parametrize("secret", ["", "refloat"])
+def test_helm_3_accepts_the_chart(app3, secret):
+    given = f"--set=image.repository=refloat,existingSecret={secret}"
+    assert "0 chart(s) failed" in app3.run_helm("lint", "--strict", CHART, given)
 
 
 def test_an_upgrade_forgets_a_last_good_revision_only_if_told_to(app3):
@@ -160,3 +271,17 @@ def test_an_upgrade_forgets_a_last_good_revision_only_if_told_to(app3):
 def test_the_chart_is_of_this_version():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == project["version"]
+
+
+def test_the_image_is_built_with_the_projects_own_versions():
+    pins = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["uv"]
+    dockerfile = (ROOT / "deploy/Dockerfile").read_text()
+    tools = set(re.findall(r"[\w-]+==[\d.]+", dockerfile))
+    assert tools
+    assert tools <= set(pins["constraint-dependencies"])
+
+
+@pytest.mark.slow
+def test_the_release_workflow_passes_actionlint():
+    actionlint = programs.program("actionlint", "actionlint==1.7.12")
+    subprocess.run([actionlint, ROOT / ".github/workflows/release.yml"], cwd=ROOT, check=True)

@@ -1,4 +1,4 @@
-{{- if .Values.cluster.add }}
+{{- if and .Values.existingSecret .Values.cluster.add }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -15,29 +15,10 @@ spec:
     spec:
       restartPolicy: Never
       serviceAccountName: {{ include "refloat.name" . }}
-      {{- include "refloat.pod" . | nindent 6 }}
+      {{- include "refloat.pod" (dict "root" .) | nindent 6 }}
       containers:
         - name: add-cluster
-          args:
-            - cluster
-            - add
-            - --in-cluster
-            - --update
-            {{- if .Values.cluster.impersonate }}
-            - {{ printf "--impersonate=%s" .Values.cluster.impersonationPrefix | quote }}
-            {{- else }}
-            - --no-impersonate
-            {{- end }}
-            {{- if .Values.cluster.force }}
-            - --force
-            {{- end }}
-            - {{ printf "--name=%s" .Values.cluster.name | quote }}
-            - --storage-driver={{ .Values.cluster.storageDriver }}
-            {{- range .Values.cluster.namespaces }}
-            - {{ printf "--namespace=%s" . | quote }}
-            {{- else }}
-            - --all-namespaces
-            {{- end }}
-          {{- include "refloat.container" . | nindent 10 }}
+          args: {{- include "refloat.addCluster" . | nindent 12 }}
+          {{- include "refloat.container" (dict "root" .) | nindent 10 }}
           resources: {{ toJson .Values.jobs.resources }}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- range $component := list "web" "mirror" "worker" }}
+{{- if .Values.existingSecret }}
+{{- range $component := include "refloat.components" . | fromJsonArray }}
 {{- $own := get $.Values $component }}
 ---
 apiVersion: apps/v1
@@ -16,25 +17,12 @@ spec:
     metadata: {{- include "refloat.podMetadata" (dict "root" $ "component" $component) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "refloat.name" $ }}
-      {{- include "refloat.pod" $ | nindent 6 }}
+      {{- include "refloat.pod" (dict "root" $) | nindent 6 }}
       containers:
         - name: {{ $component }}
           args: [{{ $component }}, --bind, "0.0.0.0:8000"]
-          {{- include "refloat.container" $ | nindent 10 }}
+          {{- include "refloat.container" (dict "root" $) | nindent 10 }}
           resources: {{ toJson $own.resources }}
-          ports:
-            - {name: http, containerPort: 8000}
-          # It answers only once the database is there and migrated.
-          startupProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 150
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 10
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            timeoutSeconds: 10
+          {{- include "refloat.probes" $ | nindent 10 }}
+{{- end }}
 {{- end }}

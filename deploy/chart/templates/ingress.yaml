@@ -1,11 +1,13 @@
 {{- if .Values.ingress.enabled }}
-{{- $host := (urlParse .Values.publicUrl).hostname }}
+{{- $host := (urlParse (include "refloat.url" .)).hostname }}
+{{- /* The largest request that Refloat takes. Both nginx controllers would stop at 1 MiB. */}}
+{{- $sizes := dict "nginx.ingress.kubernetes.io/proxy-body-size" "17m" "nginx.org/client-max-body-size" "17m" }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: {{ include "refloat.name" . }}
   labels: {{- include "refloat.labels" . | nindent 4 }}
-  annotations: {{ toJson .Values.ingress.annotations }}
+  annotations: {{ mergeOverwrite $sizes (.Values.ingress.annotations | default dict) | toJson }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ . | quote }}

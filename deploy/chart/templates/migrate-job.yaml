@@ -1,3 +1,4 @@
+{{- if .Values.existingSecret }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -13,9 +14,10 @@ spec:
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
-      {{- include "refloat.pod" . | nindent 6 }}
+      {{- include "refloat.pod" (dict "root" .) | nindent 6 }}
       containers:
         - name: migrate
           args: [migrate]
-          {{- include "refloat.container" . | nindent 10 }}
+          {{- include "refloat.container" (dict "root" .) | nindent 10 }}
           resources: {{ toJson .Values.jobs.resources }}
+{{- end }}

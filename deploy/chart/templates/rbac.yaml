@@ -35,6 +35,7 @@ rules:
       - events
       - limitranges
       - namespaces
+      - nodes
       - persistentvolumeclaims
       - persistentvolumes
       - pods
@@ -66,6 +67,9 @@ rules:
       {{- end }}
     resources: ["*"]
     verbs: [get, list, watch]
+  {{- end }}
+  {{- if not .Values.cluster.namespaces }}
+  {{- with .Values.rbac.clusterRules }}{{ toYaml . | nindent 2 }}{{ end }}
   {{- end }}
 {{- range .Values.cluster.namespaces }}
 ---
@@ -136,6 +140,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list]
+  {{- with .Values.rbac.clusterRules }}{{ toYaml . | nindent 2 }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

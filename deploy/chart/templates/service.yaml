@@ -7,6 +7,6 @@ spec:
   type: {{ .Values.service.type }}
   selector:
     {{- include "refloat.selector" . | nindent 4 }}
-    app.kubernetes.io/component: web
+    app.kubernetes.io/component: {{ include "refloat.webComponent" . }}
   ports:
     - {name: http, port: {{ .Values.service.port }}, targetPort: http}

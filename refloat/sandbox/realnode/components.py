@@ -33,7 +33,7 @@ disable_cgroup = true
 disable_apparmor = true
 restrict_oom_score_adj = true
 [plugins."io.containerd.grpc.v1.cri".containerd]
-snapshotter = "native"
+snapshotter = "overlayfs"
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "{SETUP}/plugins"
 conf_dir = "{SETUP}/cni"
@@ -122,7 +122,7 @@ def start_runtime(plane: ControlPlane) -> None:
 
 def import_image(archive: IO[bytes]) -> None:
     ctr = (SETUP / "bin/ctr", "--namespace=k8s.io", "--connect-timeout=120s")
-    _run(*ctr, "images", "import", "--snapshotter=native", "-", stdin=archive)
+    _run(*ctr, "images", "import", "-", stdin=archive)
 
 
 def start_kubernetes(plane: ControlPlane) -> None:
