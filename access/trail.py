@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -82,29 +82,43 @@ def filter_entries(
     return entries
 
 
-def export_trail(*, caller: Caller, format: str, **filters: Any) -> StreamingHttpResponse:
-    """A download of what the caller may see, by `filter_entries`. The export is audited."""
+def _as_signed(entry: Entry) -> Entry:
+    return entry
+
+
+def export_trail(
+    *, caller: Caller, format: str, mask: Callable[[Entry], Entry], **filters: Any
+) -> StreamingHttpResponse:
+    """A download of what the caller may see, by `filter_entries`. The export is audited.
+
+    An admin gets the entries as they were signed, and others get them through `mask`.
+    """
     if format not in MEDIA_TYPES:
         raise BadInput(f"The format must be one of: {', '.join(MEDIA_TYPES)}.")
     filters = {name: value for name, value in filters.items() if value}
     entries = filter_entries(visible_entries(caller), **filters)
     record(actor=caller.actor, action="audit.exported", detail={"format": format, **filters})
+    shown = _as_signed if caller.is_admin else mask
     name = f"refloat-audit-{timezone.now():%Y%m%d-%H%M%S}.{format}"
     return StreamingHttpResponse(
-        export_csv(entries) if format == "csv" else export_json_lines(entries),
+        (export_csv if format == "csv" else export_json_lines)(entries, shown),
         content_type=f"{MEDIA_TYPES[format]}; charset=utf-8",
         headers={"Content-Disposition": f'attachment; filename="{name}"'},
     )
 
 
-def export_json_lines(entries: QuerySet[Entry]) -> Iterator[str]:
-    for entry in _oldest_first(entries):
+def export_json_lines(
+    entries: QuerySet[Entry], shown: Callable[[Entry], Entry] = _as_signed
+) -> Iterator[str]:
+    for entry in map(shown, _oldest_first(entries)):
         yield json.dumps(contents(entry) | {"digest": entry.digest}) + "\n"
 
 
-def export_csv(entries: QuerySet[Entry]) -> Iterator[str]:
+def export_csv(
+    entries: QuerySet[Entry], shown: Callable[[Entry], Entry] = _as_signed
+) -> Iterator[str]:
     yield _csv_line(CSV_COLUMNS)
-    for entry in _oldest_first(entries):
+    for entry in map(shown, _oldest_first(entries)):
         row = contents(entry) | {
             "detail": json.dumps(entry.detail, sort_keys=True, ensure_ascii=False),
             "reason": entry.detail.get("reason") or "",

@@ -6,7 +6,7 @@ They are found by their shape, since they can hold values that no record knows a
 import re
 from collections.abc import Iterator
 
-from releases.masking.sensitive import Span
+from releases.masking.sensitive import Span, looks_plain, looks_secret
 
 _STRING = r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)'
 _OPENING = re.compile(
@@ -29,6 +29,7 @@ _VALUES = (
     re.compile(r"cannot unmarshal number ([-\d][^ ]*) into"),
     re.compile(r"(\[\d{1,3}(?: \d{1,3}){3,}\])"),
 )
+_UNSUPPORTED = re.compile(r"(\S*): Unsupported value: [\w.]*$")
 _BASE64 = re.compile(r"[A-Za-z0-9+]{32,}[A-Za-z0-9+/]*={0,2}")
 
 
@@ -36,9 +37,11 @@ def dump_spans(text: str) -> Iterator[Span]:
     position = 0
     while opening := _OPENING.search(text, position):
         position = _end_of_dump(text, opening)
-        yield opening.start(), position
+        if not _is_mistyped_choice(text, (opening.start(), position)):
+            yield opening.start(), position
     for pattern in _VALUES:
-        yield from (match.span(1) for match in pattern.finditer(text))
+        spans = (match.span(1) for match in pattern.finditer(text))
+        yield from (span for span in spans if not _is_mistyped_choice(text, span))
     yield from base64_spans(text)
 
 
@@ -46,6 +49,16 @@ def base64_spans(text: str) -> Iterator[Span]:
     for match in _BASE64.finditer(text):
         if all(re.search(kind, match[0]) for kind in ("[a-z]", "[A-Z]", "[0-9]")):
             yield match.span()
+
+
+def _is_mistyped_choice(text: str, span: Span) -> bool:
+    """A field with a few allowed words holds no secret, and the wrong word is the whole cause."""
+    start, end = span
+    field = _UNSUPPORTED.search(text[max(start - 300, 0) : start])
+    if not field or re.search(r"\b(?:data|stringData)[.\[]", field[1]):
+        return False
+    words = re.findall(r"[^\s{}():,\\\"*.]+", text[start:end])
+    return len(words) <= 10 and all(looks_plain(it) and not looks_secret(it) for it in words)
 
 
 def _end_of_dump(text: str, opening: re.Match[str]) -> int:

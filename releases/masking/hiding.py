@@ -13,12 +13,14 @@ from releases.helm.record import Record
 from releases.kube.fields import paired
 from releases.kube.identity import Json
 from releases.masking.dumps import base64_spans, dump_spans
+from releases.masking.embedded.commands import flag_spans
 from releases.masking.embedded.search import embedded_spans, split_at
 from releases.masking.secrets import (
     Place,
     Secrets,
     known_spans,
     map_scalars,
+    secrets_in,
     secrets_of,
 )
 from releases.masking.sensitive import Span
@@ -45,18 +47,24 @@ def redact_with(text: str, secrets: Secrets) -> str:
     """For many texts of one release: gather its secrets once with `secrets_of`."""
     known = list(known_spans(text, secrets.certain | secrets.possible))
     text = _split(text, [*dump_spans(text), *known]).shown()
-    return _split(text, embedded_spans(text)).shown()
+    return _split(text, named_spans(text)).shown()
 
 
 def redact_log(text: str, secrets: Secrets) -> str:
     """Unlike a message, a log keeps its JSON, since that is what many programs write."""
     known = known_spans(text, secrets.certain | secrets.possible)
-    return _split(text, [*known, *embedded_spans(text), *base64_spans(text)]).shown()
+    return _split(text, [*known, *named_spans(text), *base64_spans(text)]).shown()
 
 
-def mask_text(text: str, secrets: Secrets) -> str:
-    """As a diff would show it in an ordinary field."""
-    return _split(text, [*embedded_spans(text), *known_spans(text, secrets.certain)]).shown()
+def named_spans(text: str) -> list[Span]:
+    """Not all that looks generated, since pods' names and UIDs do."""
+    return [*embedded_spans(text), *(span for span, _ in flag_spans(text))]
+
+
+def mask_text(text: str, secrets: Secrets, lead: str | None = None) -> str:
+    """As a diff would show it in an ordinary field; or with a `lead`, in a command."""
+    found = (span for span, _ in secrets_in(text, lead))
+    return _split(text, [*found, *known_spans(text, secrets.certain)]).shown()
 
 
 def mask_object(obj: Json, secrets: Secrets | None = None) -> Json:
@@ -93,16 +101,16 @@ def conceal(obj: Json, secrets: Secrets) -> Json:
     """A copy in which each scalar that holds a secret is a `Concealed`."""
     texts: list[str] = []
     if secrets.certain:
-        map_scalars(obj, lambda value, _: texts.append(str(value)))
+        map_scalars(obj, lambda value, *_: texts.append(str(value)))
     everything = "\n".join(texts)
     present = [each for each in secrets.certain if each in everything]
 
-    def visit(value: Any, place: Place) -> Any:
+    def visit(value: Any, place: Place, lead: str | None) -> Any:
         if place:
             return Concealed(value, ("", ""), (repr(value),))
         if not isinstance(value, str):
             return value
-        spans = [*embedded_spans(value), *known_spans(value, present)]
+        spans = [*(span for span, _ in secrets_in(value, lead)), *known_spans(value, present)]
         return _split(value, spans) if spans else value
 
     return map_scalars(obj, visit)

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -16,7 +16,8 @@ from cachetools import LRUCache, cached
 from releases.helm.manifest import CACHED_CHARACTERS, Document, documents_in
 from releases.helm.record import Record
 from releases.kube.identity import Json
-from releases.masking.embedded.search import embedded_secrets, embedded_spans, split_at
+from releases.masking.embedded.lines import Found
+from releases.masking.embedded.search import doubtful_secrets, embedded_secrets, split_at
 from releases.masking.embedded.structure import Secrecy
 from releases.masking.sensitive import (
     Span,
@@ -35,6 +36,9 @@ SHORTEST_SECRET = 4
 DISTINCTIVE = 8
 
 _ENV_KEY = re.compile(r"(?:^env|Env)(?:s|Vars?|ironment(?:Variables)?)?$")
+_COMMAND_KEY = re.compile(
+    r"(?:^(?:command|cmd|arg|argument|flag|script)|Command|Arg|Flag|Script)s?$"
+)
 _COPY_ANNOTATION = re.compile(r"last-applied|/(?:original|applied)$")
 _PLAIN_WORD = re.compile(r"[a-z]+")
 _LABEL_MAPS = ("labels", "matchLabels", "selector")
@@ -56,32 +60,53 @@ def is_secret(obj: Json) -> bool:
     return obj.get("kind") == "Secret"
 
 
-def map_scalars(obj: Json, visit: Callable[[Any, Place], Any]) -> Json:
-    """A copy with each scalar replaced by `visit(value, place)`."""
+def secrets_in(text: str, lead: str | None) -> tuple[Found, ...]:
+    """`lead` is as `map_scalars` gives it."""
+    if lead is None and "\n" not in text.strip():
+        return embedded_secrets(text)
+    return embedded_secrets(text) + doubtful_secrets(text, lead or "")
 
-    def walk(node: Any, place: Place, key: str, before: Any = None) -> Any:
+
+def map_scalars(obj: Json, visit: Callable[[Any, Place, str | None], Any]) -> Json:
+    """A copy with each scalar replaced by `visit(value, place, lead)`.
+
+    Only a command's words and a ConfigMap's values have a `lead`: the words before, or the key.
+    """
+
+    def walk(node: Any, place: Place, key: str, lead: str | None, words: Sequence[Any] = ()) -> Any:
         if isinstance(node, dict):
             # A container's arguments continue its command.
-            command = node.get("command")
-            last = command[-1] if isinstance(command, list) and command else None
+            command = node["command"] if isinstance(node.get("command"), list) else ()
             return {
                 name: walk(
-                    each, place or _field_place(node, name, key), name, name == "args" and last
+                    each,
+                    place or _field_place(node, name, key),
+                    name,
+                    "" if _COMMAND_KEY.search(name) else f"{name}: " if key == "data" else None,
+                    command if name == "args" else (),
                 )
                 for name, each in node.items()
             }
         if isinstance(node, list):
-            return [
-                walk(each, place or _item_place(each, previous, key), key)
-                for previous, each in zip([before, *node], node, strict=False)
-            ]
-        return node if node is None or node == "" else visit(node, place)
+            words, items = list(words), []
+            for each in node:
+                own = place or _item_place(each, words[-1] if words else None, key)
+                items.append(walk(each, own, key, None if lead is None else _command_line(words)))
+                words.append(each)
+            return items
+        return node if node is None or node == "" else visit(node, place, lead)
 
     if obj.get("kind") == "CustomResourceDefinition":
         # Its schema speaks of passwords but holds none, and can be a megabyte long.
-        return {**obj, **walk({"metadata": obj.get("metadata")}, Place.ORDINARY, "")}
-    walked: Json = walk(obj, Place.ORDINARY, "")
+        return {**obj, **walk({"metadata": obj.get("metadata")}, Place.ORDINARY, "", None)}
+    walked: Json = walk(obj, Place.ORDINARY, "", None)
     return walked
+
+
+def _command_line(words: Sequence[Any]) -> str:
+    """The program and the latest arguments. Another program is in charge of a script's words."""
+    kept = words if len(words) <= 12 else [words[0], *words[-11:]]
+    return "".join(f"{it} " for it in kept if isinstance(it, str | int) and str(it).count(" ") == 0)
 
 
 def _field_place(node: Json, name: str, key: str) -> Place:
@@ -210,13 +235,15 @@ class _Found:
         for name, values in vars(self).items():
             values.update(getattr(other, name))
 
-    def add_scalar(self, value: Any, place: Place) -> None:
+    def add_scalar(self, value: Any, place: Place, lead: str | None = None) -> None:
         if isinstance(value, bool) or place == Place.COPY:
             return
         text = str(value)
-        for (start, end), secrecy in embedded_secrets(text):
+        found = secrets_in(text, lead)
+        for (start, end), secrecy in found:
             part = text[start:end]
-            is_certain = secrecy == Secrecy.CERTAIN or not looks_plain(part)
+            is_likely = secrecy == Secrecy.LIKELY and not looks_plain(part)
+            is_certain = secrecy == Secrecy.CERTAIN or is_likely
             (self.certain if is_certain else self.possible).add(part)
             self.possible.update(line.strip() for line in part.splitlines())
         if place == Place.SECRET:
@@ -224,7 +251,7 @@ class _Found:
         if place:
             self.possible.update((text, *(line.strip() for line in text.splitlines())))
         else:
-            self.shown.update(split_at(text, embedded_spans(text))[::2])
+            self.shown.update(split_at(text, (span for span, _ in found))[::2])
 
     def add_values(self, node: Any, *, secret: bool) -> None:
         if isinstance(node, dict):

@@ -43,7 +43,13 @@ _DESCRIBES = re.compile(
     re.I,
 )
 _SWITCHES = frozenset(("true", "false", "on", "off", "yes", "no", "null", "none"))
-_VARIABLE = re.compile(r"\$\{[\w.]+\}|\$\(\w+\)|\$[A-Z_]+|\$__(?:env|file)\{[^{}]*\}")
+_VARIABLE = re.compile(
+    # With no default, an error for a default, or another variable.
+    r"\$\{\??(?:env:)?[\w.]+(?::?[-=+](?:\$\w+|\$\{\w+\}|\x22\x22)?|:?\?[^{}]*)?\}"
+    r"|\$\(\w+\)|\$[A-Z_][A-Z_\d]*|\$\d|\$__(?:env|file)\{[^{}]*\}"
+    # A file's content.
+    r"|\$\((?:cat |< ?)\x22?[\w${}/.-]+\x22?\)|`cat [\w${}/.-]+`"
+)
 _FILE = re.compile(r"(?:/[\w.-]+){2,}")
 # As in "open /run/secrets/token: permission denied". One word alone could be a password.
 _SYSTEM_ERRORS = "|".join(re.escape(it) for it in map(os.strerror, errno.errorcode) if " " in it)

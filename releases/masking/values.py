@@ -126,6 +126,8 @@ def _masked(value: Any, path: Path, manifest: ManifestText) -> Any:
         }
     text = str(value)
     shown = mask_text(text, manifest.secrets)
+    if not manifest.shows(shown):
+        shown = mask_text(text, manifest.secrets, lead="")
     if manifest.hides(text) or shown == HIDDEN:
         return HIDDEN
     if isinstance(value, str):

@@ -12,6 +12,7 @@ from audit.models import Entry
 from web.api.endpoint import Endpoint, operation
 from web.api.paging import Paged, newest_first, page_of
 from web.api.shapes import Choice, Input, Output
+from web.audit_entries import masked_again
 
 
 class EntryFilter(Input):
@@ -51,6 +52,9 @@ class AuditEntry(Output):
     plan = serializers.SerializerMethodField()
     detail = serializers.DictField()
 
+    def to_representation(self, entry: Entry) -> Any:
+        return super().to_representation(masked_again(entry))
+
     def get_plan(self, entry: Entry) -> int | None:
         return int(entry.plan) if entry.plan.isdecimal() else None
 
@@ -77,4 +81,6 @@ class Export(TrailEndpoint):
         download=MEDIA_TYPES.values(),
     )
     def get(self, request: Request) -> StreamingHttpResponse:
-        return export_trail(caller=self.caller, format=self.query["format"], **self.filters())
+        return export_trail(
+            caller=self.caller, format=self.query["format"], mask=masked_again, **self.filters()
+        )

@@ -35,7 +35,16 @@ _NAME_END = re.compile(rf"(?:{SECRET_STEMS})(?:\.?[\w-])*")
 _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_.-"
 # Unlike `str.lower`, this never changes a text's length.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
-_SEPARATOR = re.compile(r"""(?:\[\d+\]|\\?["']?\]?)[ \t]*(?::=|=>|[:=])[ \t]*""")
+_SEPARATOR = re.compile(
+    r"""(?:\[\d+\]|\\?["']?\]?)[ \t]*(?::=|=>|[=!]==?(?= )|\?=|\|\|=|[:=])[ \t]*"""
+)
+# Whatever else a language puts between a name and a quoted value, as in define('NAME', 'X'),
+# setName("X"), {name, <<"X">>} and `name: str = "X"`.
+_TO_QUOTED = re.compile(
+    r"""(?:\\?["'])?(?:[ \t]*[,(]\s{0,40}(?:<<)?|[)\]]{1,2}[ \t]*(?:\|\||\?\?|\?:|or|=)[ \t]*"""
+    r"""|:? ?[A-Za-z]{3,8} = |[ \t]*(?:<-|->)[ \t]*)[bru@]?(?=\\?["'])"""
+)
+_SHELL_DEFAULT = re.compile(r":?[-=]([^}\n]*)\}|:?[?+]")
 _NEXT_ITEM = re.compile(r"""["']?(?:,\s*|[ \t]*\r?\n[ \t]*- +|[ \t]+\\\r?\n\s*)(?!["']?--)""")
 _TAG_START = re.compile(r"<(?:\w+:)?$")
 _TAG_END = re.compile(r"(?: [^<>]{0,200})?(?<!/)>\s*(?:<!\[CDATA\[(.{1,4000}?)\]\]>|([^<]*[^<\s]))")
@@ -175,7 +184,12 @@ def by_name(text: str, names: list[Name]) -> Iterator[Found]:
 
 def _values(text: str, at: int, name: str, before: str) -> Iterator[Found]:
     tag = _TAG_END.match(text, at) if _TAG_START.search(before) else None
-    if not looks_secret(name):
+    if before.endswith("${") and (default := _SHELL_DEFAULT.match(text, at - name.endswith("-"))):
+        if default[1] and (looks_secret(name.rstrip("-")) or looks_random(default[1])):
+            yield default.span(1), Secrecy.LIKELY
+    elif not name.startswith("-") and (span := _quoted_after(text, at, name, before)):
+        yield span, Secrecy.LIKELY
+    elif not looks_secret(name):
         separator = _SEPARATOR.match(text, at)
         word = _word(text, separator.end()) if separator else tag and tag.span(tag.lastindex or 0)
         if word and looks_random(text[word[0] : word[1]]):
@@ -193,6 +207,23 @@ def _values(text: str, at: int, name: str, before: str) -> Iterator[Found]:
         span := _after_a_space(text, gap.end(), name, before)
     ):
         yield span, Secrecy.LIKELY
+
+
+def _quoted_after(text: str, at: int, name: str, before: str) -> Span | None:
+    gap = _TO_QUOTED.match(text, at)
+    if not (quoted := gap and _QUOTED.match(text, gap.end())):
+        return None
+    value = quoted[quoted.lastindex or 0]
+    if looks_random(value) and not looks_secret(value):
+        return quoted.span(quoted.lastindex or 0)
+    # In a list of names, in a mapping and in a sentence, what comes next is no value of this one.
+    opener = re.search(r"[(\[{][^()\[\]{}]*$", before)
+    is_in_a_list = "," in text[at : quoted.start()] and not (opener and opener[0][0] in "({")
+    is_value_itself = re.search(r"""[:=]\s*["']?$""", before) and "," in text[at : quoted.start()]
+    is_key = text.startswith(":", quoted.end())
+    if is_in_a_list or is_value_itself or is_key or looks_secret(value) or not looks_secret(name):
+        return None
+    return quoted.span(quoted.lastindex or 0)
 
 
 def _assigned(text: str, at: int, before: str, *, is_flag: bool) -> Iterator[Found]:

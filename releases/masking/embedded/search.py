@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from releases.masking.embedded.commands import flag_spans
 from releases.masking.embedded.formats import Node, trees_of
+from releases.masking.embedded.generated import generated_spans
 from releases.masking.embedded.lines import Found, by_name, by_shape, secret_names
 from releases.masking.embedded.structure import Secrecy, scalars_of
 from releases.masking.embedded.tokens import token_spans
@@ -30,6 +32,17 @@ def embedded_secrets(text: str) -> tuple[Found, ...]:
     if len(text) < _SHORT and not _MAY_EMBED.search(text):
         return ()
     return _search_large(text) if len(text) > 1000 else _search_small(text)
+
+
+def doubtful_secrets(text: str, before: str) -> tuple[Found, ...]:
+    """What is hidden in a command or a config file unless it is known to be harmless.
+
+    `before` is what leads up to the text: a command's earlier words, or a key.
+    """
+    whole = before + text
+    found = _doubtful_large(whole) if len(whole) > 1000 else _doubtful_small(whole)
+    shift = len(before)
+    return tuple(((max(a - shift, 0), b - shift), how) for (a, b), how in found if b > shift)
 
 
 def split_at(text: str, spans: Iterable[Span]) -> list[str]:
@@ -56,6 +69,14 @@ def _search(text: str, nesting: int = 0) -> tuple[Found, ...]:
 # A comparison meets each text several times: in each revision, live, and in the dry-run's answer.
 _search_small = lru_cache(maxsize=2048)(_search)
 _search_large = lru_cache(maxsize=32)(_search)
+
+
+def _doubtful(text: str) -> tuple[Found, ...]:
+    return (*flag_spans(text), *((span, Secrecy.DOUBTFUL) for span in generated_spans(text)))
+
+
+_doubtful_small = lru_cache(maxsize=2048)(_doubtful)
+_doubtful_large = lru_cache(maxsize=32)(_doubtful)
 
 
 def _by_structure(text: str, nesting: int) -> Iterator[Found]:

@@ -15,9 +15,11 @@ from releases.masking.sensitive import (
 
 class Secrecy(IntEnum):
     NONE = 0
+    # Only its look speaks for it, so a label with the same text stays readable.
+    DOUBTFUL = 1
     # Hidden where it stands, but no reason to hide the same word in every other field.
-    LIKELY = 1
-    CERTAIN = 2
+    LIKELY = 2
+    CERTAIN = 3
 
 
 def scalars_of(node: Node, secrecy: Secrecy = Secrecy.NONE) -> Iterator[tuple[Node, Secrecy]]:

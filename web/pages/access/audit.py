@@ -10,6 +10,7 @@ from django.views.decorators.http import require_GET, require_safe
 from access.caller import caller_of
 from access.trail import export_trail, filter_entries, visible_entries
 from audit.models import Entry
+from web.audit_entries import masked_again
 from web.pages.access.forms import AuditFilter
 
 PAGE_SIZE = 50
@@ -40,7 +41,7 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
     filters = AuditFilter(request.GET).require_valid()
     del filters["before"]
     format = request.GET.get("format", "jsonl")
-    response = export_trail(caller=caller_of(request), format=format, **filters)
+    response = export_trail(caller=caller_of(request), format=format, mask=masked_again, **filters)
     if format == "csv":
         # Without this mark, Excel does not read a CSV file as UTF-8. Scripts use the API's export.
         response.streaming_content = chain([codecs.BOM_UTF8], iter(response))
@@ -50,7 +51,7 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
 def _row(entry: Entry) -> dict[str, Any]:
     facts = {
         name.replace("_", " "): _in_words(value)
-        for name, value in entry.detail.items()
+        for name, value in masked_again(entry).detail.items()
         if value not in ("", None, [], {}) and name != "scopes"
     }
     reason = facts.pop("reason", "")
