@@ -28,11 +28,11 @@ class ChartRole:
         if verb == "escalate":
             changes.append("set `rbac.escalate=true`")
         if self.namespaces and not namespace:
-            return [*changes, "add a rule for it to `rbac.clusterRules`"]
+            return [*changes, "add a rule to `rbac.clusterRules`"]
         if self.namespaces and namespace not in self.namespaces:
             changes.append(f"add `{namespace}` to `cluster.namespaces`")
         if not changes and self.mode != "recovery":
             if group:
                 return [f"add `{group}` to `rbac.readGroups`"]
-            return ["add a rule for it to `rbac.clusterRules`"]
+            return ["add a rule to `rbac.clusterRules`"]
         return changes

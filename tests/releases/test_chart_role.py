@@ -2,7 +2,7 @@ import pytest
 
 from releases.kube.chart_role import ChartRole
 
-RECOVERY, RULE = "set `rbac.mode=recovery`", "add a rule for it to `rbac.clusterRules`"
+RECOVERY, RULE = "set `rbac.mode=recovery`", "add a rule to `rbac.clusterRules`"
 
 
 @pytest.mark.parametrize(

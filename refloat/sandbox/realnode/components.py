@@ -5,6 +5,7 @@ import os
 import shlex
 import socket
 import subprocess
+import threading
 from pathlib import Path
 from typing import IO
 
@@ -23,6 +24,8 @@ BRIDGE = "pods"
 SETUP = Path("/run/node")
 CONTAINERD = "/run/containerd/containerd.sock"
 COMPONENTS = ("kubelet", "kube-proxy", "kube-scheduler")
+# containerd refuses a second import of a layer while the first is under way.
+_IMPORTING = threading.Lock()
 
 CONTAINERD_CONFIG = f"""\
 version = 2
@@ -122,7 +125,8 @@ def start_runtime(plane: ControlPlane) -> None:
 
 def import_image(archive: IO[bytes]) -> None:
     ctr = (SETUP / "bin/ctr", "--namespace=k8s.io", "--connect-timeout=120s")
-    _run(*ctr, "images", "import", "-", stdin=archive)
+    with _IMPORTING:
+        _run(*ctr, "images", "import", "-", stdin=archive)
 
 
 def start_kubernetes(plane: ControlPlane) -> None:
