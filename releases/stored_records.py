@@ -6,6 +6,8 @@ from contextlib import suppress
 from releases.helm.record import Record, UnreadableRecord
 from releases.models import Release, Revision
 
+RECENT = 10
+
 
 def newest_revisions(release: Release, count: int) -> list[Revision]:
     """Ascending. Pruned ones count, but not those that were deleted from the top of the history."""
@@ -22,7 +24,7 @@ def readable_records(revisions: Iterable[Revision]) -> list[Record]:
 
 
 def recent_records(release: Release) -> list[Record]:
-    """The newest ten, and the last good one."""
-    newest = newest_revisions(release, 10)
+    """The newest few, and the last good one."""
+    newest = newest_revisions(release, RECENT)
     good = release.history().filter(number=release.last_good_revision or 0)
     return readable_records([*good.exclude(pk__in=[each.pk for each in newest]), *newest])

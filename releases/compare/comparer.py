@@ -78,11 +78,11 @@ class Comparer:
     def style(self) -> Style:
         subject, server_side = self.subject, self._server_side
         if server_side is None:
-            # For a first install, the stricter method: the default since Helm 4.
+            # With no record at all, the stricter method: the default since Helm 4.
             newest = subject.base[-1] if subject.base else subject.target.record
             given = subject.target.record if subject.target.is_candidate else None
             # A dry-run says how its Helm would apply. That of an install has not seen the release.
-            if given and given.status != "pending-install":
+            if given and (given.status != "pending-install" or not subject.base):
                 newest = given
             server_side = newest is None or newest.apply_method == "ssa"
         # In an order that no target changes, so that every comparison finds the same name.

@@ -9,8 +9,8 @@ from audit.models import Entry
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.node.logs import LOG
 from refloat.sandbox.objects import config_map, deployment, hook, secret
+from releases import stored_records
 from releases.diagnosis.report import diagnose
-from releases.evidence import workloads
 from releases.evidence.logs import read_log
 from releases.evidence.report import read_evidence
 from releases.models import Cluster
@@ -91,7 +91,7 @@ def test_the_api_shows_a_viewer_the_pods_and_an_operator_the_masked_log(
 def test_the_last_good_revisions_pods_are_listed_after_many_failures(
     app4, mirrored, viewer, monkeypatch
 ):
-    monkeypatch.setattr(workloads, "_REVISIONS_TO_READ", 1)
+    monkeypatch.setattr(stored_records, "RECENT", 1)
     app4.chart("1.0.0", deployment("web"))
     app4.deploy()
     app4.wait_ready()

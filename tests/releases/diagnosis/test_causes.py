@@ -168,18 +168,19 @@ def test_nothing_outside_the_callers_grants_is_looked_at(
 ):
     elsewhere = {"namespace": new_namespace()}
     install(app3, config_map("settings"))
-    migration, front = failing_hook("words from elsewhere"), service("front")
-    for each in (migration, front):
+    migration = failing_hook("words from elsewhere")
+    front = service("front"), deployment("front", "broken")
+    for each in (migration, *front):
         each["metadata"] |= elsewhere
     migration["metadata"]["annotations"]["helm.sh/hook"] = "post-upgrade"
-    app3.chart("2.0.0", config_map("settings"), front, migration)
+    app3.chart("2.0.0", config_map("settings"), *front, migration)
     app3.deploy_fails()
     tenant = new_caller("tenant", "operator", namespace=app3.namespace)
 
     whole, partial = look(app3, operator), look(app3, tenant)
 
     assert "words from elsewhere" in repr(whole)
-    assert (len(whole.outages), len(whole.applied)) == (1, 1)
+    assert (len(whole.outages), len(whole.applied)) == (1, 2)
     assert "words from elsewhere" not in repr(partial)
     assert (partial.outages, partial.applied) == ((), ())
     assert "outside your grants" in partial.causes[0].detail
