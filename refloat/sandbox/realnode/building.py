@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shlex
 import shutil
 import ssl
@@ -125,6 +126,7 @@ def _run_tool(name: str, *arguments: str | Path) -> None:
         script = 'mount --bind "$0" /etc/ld.so.cache && exec "$@"'
         done = subprocess.run(
             ["unshare", "--mount", "sh", "-c", script, index, *command],
+            env=os.environ | {"PATH": f"{os.environ['PATH']}:{root}/usr/bin"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
