@@ -2,7 +2,8 @@
 
 from recovery.execution.errors import StepFailed
 from recovery.execution.run import Run
-from releases.kube.builtin import JOBS
+from recovery.recipes.copy_job import LABEL
+from releases.kube.builtin import JOBS, PODS
 from releases.kube.fields import Named, value_at
 from releases.kube.identity import Json
 from releases.snapshots.reading import why_not_ready
@@ -19,7 +20,9 @@ def progress(run: Run, namespace: str, name: str) -> str:
     if trouble is None or not trouble.hopeless:
         return trouble.text if trouble else ""
     ended = ("status", "containerStatuses", Named("copy"), "state", "terminated", "message")
-    printed = " ".join(value_at(pod, ended) or "" for pod in trouble.pods).split()
+    # A snapshot's pods leave out what their containers printed.
+    pods = run.client.items(PODS.collection(namespace), labelSelector=f"{LABEL}={name}")
+    printed = " ".join(value_at(pod, ended) or "" for pod in pods).split()
     raise StepFailed(f"The copy failed. {' '.join(printed)[-500:] or trouble.text}")
 
 

@@ -9,6 +9,7 @@ from releases.kube.builtin import BUILT_IN
 from releases.kube.client import KubeClient, KubeError
 from releases.kube.discovery import Discovery
 from releases.kube.identity import Identity, Json
+from releases.kube.permissions import chart_hint
 from releases.kube.watching import ListAndWatch
 from releases.workloads import kinds
 from releases.workloads.kinds import Kind
@@ -38,6 +39,7 @@ class KindWatch(ABC):
         self.api = BUILT_IN.get(kind)
         self._connect = connect
         self._failures = 0
+        self._client: KubeClient | None = None
         # Helm's records are most of a cluster's Secrets, and have a watch of their own.
         selector = "owner!=helm" if kind in (kinds.SECRET, kinds.CONFIG_MAP) else ""
         self._source = ListAndWatch(self, metadata_only=metadata_only, selector=selector)
@@ -73,7 +75,7 @@ class KindWatch(ABC):
     def run(self, ended: threading.Event) -> None:
         while not ended.is_set():
             try:
-                client = self._connect()
+                client = self._client = self._connect()
                 self._source.run(client, self._path(client), ended)
             except KubeError as error:
                 ended.wait(self._note_failure(error))
@@ -151,7 +153,10 @@ class ObjectWatch(KindWatch):
         where = {"": "the cluster", own_namespace: f"namespace {own_namespace}"}
         namespace = self.namespace if self.api and self.api.namespaced else ""
         place = where.get(namespace, "another namespace that the release uses")
-        return f"Refloat needs permission to list and watch {self.resource} in {place}."
+        hint = ""
+        if self._client and self.api and namespace in where:
+            hint = chart_hint(self._client, [("watch", self.api)], namespace)
+        return f"Refloat needs permission to list and watch {self.resource} in {place}{hint}."
 
     def _parse(self, obj: Json) -> Object:
         name = Identity(*self.kind, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
