@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from recovery.execution.run import Run
+from recovery.execution.run import Run, ticks
 from recovery.goals.registry import kind_of_plan
 from recovery.models import StepState
 from recovery.steps.approved import FOLLOWING_MANAGERS, who_changed
@@ -27,6 +27,8 @@ from releases.workloads.pods import Pod
 logger = logging.getLogger(__name__)
 
 _MOST_PODS_NAMED = 10
+# The pods of a removed ReplicaSet are deleted a moment after it.
+_DELETION_LAG_SECONDS = 5
 
 
 def with_deviations(run: Run, outcome: Json) -> Json:
@@ -65,12 +67,21 @@ def _of_cluster(run: Run) -> Iterator[str]:
     for shown in run.script.shown.objects:
         if shown.identity not in undone:
             yield from _of_object(run, shown)
-    pods_in = cache(partial(_active_pods, run))
-    for pods in run.script.shown.pods if not run.plan.error else ():
-        name = pods.workload
-        if kinds.kind_of(name) not in kinds.RUN_TO_COMPLETION:
+    shown_pods = [
+        each
+        for each in run.script.shown.pods
+        if not run.plan.error and kinds.kind_of(each.workload) not in kinds.RUN_TO_COMPLETION
+    ]
+    found: list[str] = []
+    for _ in ticks(_DELETION_LAG_SECONDS):
+        pods_in, found = cache(partial(_active_pods, run)), []
+        for each in shown_pods:
+            name = each.workload
             own = [pod for pod in pods_in(name.namespace) if pod.workload == name]
-            yield from _of_pods(run, pods, own, was_awaited=name in awaited)
+            found += _of_pods(run, each, own, was_awaited=name in awaited)
+        if not found:
+            break
+    yield from found
 
 
 def _of_object(run: Run, shown: ShownObject) -> Iterator[str]:
