@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, deployment
 from tests.support.browser import DESKTOP, PHONE
@@ -52,7 +54,10 @@ def test_pods_are_restarted_and_a_killed_helm_is_confirmed(browser, account, pag
     web = deployment("web", container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
     install(app3, web, config_map("settings", mode="fast"))
     record = app3.records()[-1]
-    app3.rewrite_record(record | {"info": record["info"] | {"status": "pending-upgrade"}})
+    # Dated ahead, since the tests' server takes a revision for stuck within seconds.
+    soon = datetime.now(UTC) + timedelta(minutes=5)
+    pending = {"status": "pending-upgrade", "last_deployed": soon.isoformat()}
+    app3.rewrite_record(record | {"info": record["info"] | pending}, at=soon)
     browser.sign_in(account("operator"), then=f"{page_of(app3)}edit/?resource=ConfigMap/settings")
 
     browser.fill("Field", "data.mode")
