@@ -223,11 +223,11 @@ class KubeClient:
         """For reads and dry-runs, which change nothing."""
         if refusal := self._refusal(path, writes=False):
             return refusal
-        request, paused = (method, path, *rest), 0.0
+        paused = 0.0
         for attempt in range(READ_ATTEMPTS - 1):
             # An idle connection may have been closed by the other side.
             with suppress(ConnectionDropped):
-                reply = self._exchange(*request, **options)
+                reply = self._exchange(method, path, *rest, **options)
                 # A 500 may be the server's lasting answer to a bad body, so it gets one more try.
                 if reply.status == 429:
                     pause = max(reply.retry_after, 0.25 * 2**attempt)
@@ -236,7 +236,7 @@ class KubeClient:
                     time.sleep(pause)
                 elif reply.status != 500 or attempt:
                     return reply
-        return self._exchange(*request, **options)
+        return self._exchange(method, path, *rest, **options)
 
     def _exchange(
         self,

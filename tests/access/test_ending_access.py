@@ -1,6 +1,8 @@
 import io
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.core.management import call_command
 from django.urls import reverse
 
@@ -60,3 +62,12 @@ def test_a_token_stands_for_its_maker_only_while_the_bot_acts_by_itself(admin):
     token, _ = add_token(caller=admin, name="chat", user="ci", may_delegate=True)
     assert Caller.of(bot.user, token=token).token_maker_id == admin.user.pk
     assert Caller.of(sam.user, via="ci", token=token).token_maker_id is None
+
+
+def test_the_maker_of_an_older_token_is_taken_from_the_audit_trail(admin):
+    bot = person("ci", bot=True)
+    issue_token(actor=admin.actor, user=bot.user, name="by an admin")
+    issue_token(actor=SYSTEM, user=bot.user, name="from the host")
+    import_module("access.migrations.0004_makers_of_older_tokens").from_the_audit_trail(apps, None)
+    makers = dict(bot.user.tokens.values_list("name", "maker"))
+    assert makers == {"by an admin": admin.user.pk, "from the host": None}

@@ -77,7 +77,7 @@ PAGES = [
     ("302 200 200 200 200 200", "GET /batches/"),
     ("302 200 200 200 200 200", "GET /batches/new/"),
     ("302 404 200 200 200 200", "GET /batches/new/?like={ref}"),
-    ("302 404 403 302 302 302", "POST /batches/new/", {"releases": "{ref}", "direction": "back", "canary": 1, "at_once": 1, **WHY}),
+    ("302 404 403 302 302 302", "POST /batches/new/", {"releases": "{ref}", "direction": "finish", "canary": 1, "at_once": 1, **WHY}),
     ("302 404 200 200 200 200", "GET /batches/{batch}/"),
     ("302 404 403 403 302 302", "POST /batches/{batch}/", {"do": "approve", "digest": "{batch_digest}"}),
     ("302 404 403 403 302 302", "POST /batches/{batch}/", {"do": "reject", "text": "So."}),

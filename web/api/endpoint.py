@@ -28,7 +28,7 @@ from web.api.shapes import Error, Input, Output
 from web.api.throttle import count_request
 
 Handler = TypeVar("Handler", bound=Callable[..., HttpResponseBase])
-Pager = Callable[[QuerySet[Any], int, int | None], tuple[list[Any], int | None]]
+Pager = Callable[[QuerySet[Any], int, Any], tuple[list[Any], Any]]
 
 ERRORS = {
     400: "Bad input, or an action that is not available",

@@ -11,6 +11,8 @@ from releases.masking.embedded.generated import looks_generated
 from releases.masking.embedded.structure import Secrecy
 from releases.masking.sensitive import Span, is_placeholder, looks_plain
 
+# Each costs a look at its command. A text with more is no script, and has them all hidden.
+_MOST_FLAGS = 2000
 _VALUE = r"""(?:"([^"\n]{1,500})"|'([^'\n]{1,500})'|([^\s"'`]{1,500}))"""
 # Also between the items of a list in JSON or YAML.
 _GAP = r"""(?:["']?, *|["']?[ \t]*\r?\n[ \t]*- +|[ \t]+\\\r?\n\s*|[ \t]+|=)"""
@@ -46,7 +48,11 @@ _NUMBER = re.compile(r"[\d.:,]+[smh]?[;)]*")
 
 
 def flag_spans(text: str) -> Iterator[tuple[Span, Secrecy]]:
-    for match in _FLAG.finditer(text):
+    flags = list(_FLAG.finditer(text))
+    if len(flags) > _MOST_FLAGS:
+        yield from ((match.span(match.lastindex or 0), Secrecy.DOUBTFUL) for match in flags)
+        flags = []
+    for match in flags:
         span, command = match.span(match.lastindex or 0), _command_before(text, match.start())
         value = text[span[0] : span[1]]
         is_port = _NUMBER.fullmatch(value) and not _is_numeric_password(match[1], command, value)
