@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from releases.kube.identity import Identity
 from releases.mirror.conditions.store import save_condition
-from releases.workloads.judge import Condition, Problem, Symptom, health_of
+from releases.workloads.judge import Condition, Health, Problem, Symptom, health_of
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def goes():
         return save_condition(
             cluster=release.cluster,
             pk=release.pk,
-            state=health_of([problem] if condition == "down" else []),
+            state=health_of([problem]) if condition == "down" else Health(Condition.SERVING, ""),
             since=timezone.now() - timedelta(minutes=minutes_ago),
             quiet=False,
         )

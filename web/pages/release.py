@@ -113,6 +113,11 @@ def _live(
         diagnosis = diagnose(
             caller=caller, release=release, comparison=attempted.comparison if attempted else None
         )
+        if diagnosis.outages and not release.is_troubled:
+            # The stored condition waits before it raises an alarm. A person who looks need not.
+            release.condition, release.condition_reason = "down", diagnosis.outages[0]
+            compared, ways = ways.compared, find_ways(caller=caller, release=release)
+            ways.compared |= compared
     except (Refusal, KubeError) as error:
         return {"live": True, "posted": request.POST, "problem": as_refusal(error)}
     remember_causes(release, diagnosis.causes)
