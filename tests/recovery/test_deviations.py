@@ -31,7 +31,7 @@ def test_an_object_and_pods_that_are_not_as_shown_lead_the_result(release, after
     assert "a-hand" not in changed
 
 
-def test_a_plan_that_leaves_the_release_down_has_failed(release, after_write, monkeypatch):
+def test_a_plan_that_leaves_the_release_down_has_failed(release, after_write, monkeypatch, client):
     monkeypatch.setattr("recovery.execution.observing.SETTLE_SECONDS", 1)
     app, web = release.app, [deployment("web"), service("web"), config_map("a")]
     release.breaks([*web, BLOCKER[0]], [*web, BLOCKER[1]])
@@ -45,5 +45,9 @@ def test_a_plan_that_leaves_the_release_down_has_failed(release, after_write, mo
         "The plan said that the release would be serving, but it is down."
         in plan.outcome["deviations"]
     )
+    client.force_login(release.approver.user)
+    page = client.get(plan.get_absolute_url()).text
+    assert page.index("Not as planned") < page.index("Not recovered")
+    assert ("Undo this plan" in page, "Plan again" in page) == (True, False)
     with pytest.raises(Conflict, match="would change nothing"):
         replan(caller=release.proposer, plan=plan)

@@ -155,6 +155,7 @@ def _progress(caller: Caller, plan: Plan) -> Context:
         "warnings": [each for each in plan.impact.get("warnings", ()) if each not in dangers(plan)],
         "result": result_line(plan),
         "tone": _result_tone(plan),
+        "removes_release": kind_of_plan(plan).removes_release,
         "differences": differences(plan),
         "impacts": [
             Impact(icon, label, plan.impact.get(key, []))

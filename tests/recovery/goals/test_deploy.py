@@ -106,7 +106,7 @@ def test_a_first_install_creates_the_crds_and_the_namespace_if_asked(
         )
 
 
-def test_only_an_approver_learns_which_secret_values_change(release, propose, viewer):
+def test_only_an_approver_learns_which_secret_values_change(release, propose, viewer, client):
     app = release.app
     install(app, secret("login", user="canary-a", password="canary-1"))
     app.chart("2.0.0", secret("login", user="canary-a", password="canary-2"))
@@ -123,6 +123,9 @@ def test_only_an_approver_learns_which_secret_values_change(release, propose, vi
     for _ in range(2):
         (told,) = secret_changes(caller=release.approver, plan=plan)
     assert (told.changed, told.same) == (("data.password",), ("data.user",))
+    for caller, is_told in ((release.approver, True), (viewer, False)):
+        client.force_login(caller.user)
+        assert ("these change" in client.get(plan.get_absolute_url()).text) == is_told
     assert Entry.objects.get(action="secrets.compared").actor == "admin"
 
 

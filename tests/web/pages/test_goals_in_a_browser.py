@@ -1,7 +1,6 @@
-from datetime import UTC, datetime, timedelta
-
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, deployment
+from tests.support.api import Api
 from tests.support.browser import DESKTOP, PHONE
 
 
@@ -50,16 +49,22 @@ def test_a_value_is_fixed_and_a_release_is_uninstalled(browser, account, page_of
     browser.see("Uninstall the release")
 
 
-def test_pods_are_restarted_and_a_killed_helm_is_confirmed(browser, account, page_of, app3):
+def test_pods_are_restarted_and_a_killed_helm_is_confirmed(running_firefox, new_stack, app3):
     web = deployment("web", container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
     install(app3, web, config_map("settings", mode="fast"))
-    record = app3.records()[-1]
-    # Dated ahead, since the tests' server takes a revision for stuck within seconds.
-    soon = datetime.now(UTC) + timedelta(minutes=5)
-    pending = {"status": "pending-upgrade", "last_deployed": soon.isoformat()}
-    app3.rewrite_record(record | {"info": record["info"] | pending}, at=soon)
-    browser.sign_in(account("operator"), then=f"{page_of(app3)}edit/?resource=ConfigMap/settings")
+    app3.chart("2.0.0", web, config_map("settings", mode="fast"), deployment("new", "broken"))
+    app3.deploy_killed("--wait", when=lambda: app3.find("deployment", "new"))
+    stack = new_stack(namespaces=[app3.namespace], env={"REFLOAT_STUCK_AFTER": 900})
+    operator, ref = stack.user("operator"), f"{stack.cluster}/{app3.namespace}/app"
+    stack.start_all("web", "mirror")
+    api, browser = Api(stack.url, operator.token), running_firefox
+    api.release(ref, health="in_progress")
+    browser.site = stack.url
+    browser.resize(DESKTOP)
 
+    browser.sign_in(operator, then=f"/releases/{ref}/")
+    browser.find("#helm-may-run", "it counts as stuck")
+    browser.open(f"/releases/{ref}/edit/?target=1&resource=ConfigMap/settings")
     browser.fill("Field", "data.mode")
     browser.fill("New value", "slow")
     browser.follow("Add this edit", "button:not([aria-hidden])")
@@ -72,3 +77,6 @@ def test_pods_are_restarted_and_a_killed_helm_is_confirmed(browser, account, pag
     browser.follow("Propose with these edits")
     browser.see("The pods of Deployment web are restarted.")
     browser.see("The proposer confirms that the Helm process")
+    browser.driver.get("about:blank")
+    plan = api.propose(ref, target=1, confirm=["helm-stopped"], restart=["Deployment/web"])
+    assert plan["summary"].endswith("restart Deployment web.")
