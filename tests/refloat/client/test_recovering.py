@@ -10,7 +10,8 @@ from recovery.batches.planning import plan_some
 from recovery.batches.running import advance
 from recovery.models import Plan
 from refloat.sandbox.cases import CASES
-from refloat.sandbox.objects import config_map
+from refloat.sandbox.cases.case import install
+from refloat.sandbox.objects import config_map, deployment
 
 RED, GREEN = "\x1b[31m", "\x1b[32m"
 
@@ -60,6 +61,19 @@ def test_back_names_the_last_good_revision(carry_out, app3, mirrored):
     mirrored(app3.namespace)
     plan = carry_out("app", "-n", app3.namespace, "--back")
     assert (plan["target"], plan["direction"], plan["revision"]) == (1, "back", 3)
+
+
+def test_a_restart_is_named_or_declined(refloat, carry_out, app4, mirrored):
+    web = deployment("web", container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    install(app4, web, config_map("settings", mode="fast"))
+    mirrored(app4.namespace)
+
+    edited = carry_out("app", "--set", "ConfigMap/settings", "data.mode=slow", "--no-restart")
+    restarted = carry_out("app", "--restart", "Deployment/web")
+
+    assert (edited["impact"]["restarts"], len(edited["still_differs"])) == ([], 1)
+    assert restarted["summary"].endswith("restart Deployment web.")
+    assert (restarted["recovered"], restarted["outcome"]["deviations"]) == (True, [])
 
 
 def test_every_other_kind_of_plan(refloat, carry_out, app4, mirrored):

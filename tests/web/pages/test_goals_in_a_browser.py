@@ -80,3 +80,15 @@ def test_pods_are_restarted_and_a_killed_helm_is_confirmed(running_firefox, new_
     browser.driver.get("about:blank")
     plan = api.propose(ref, target=1, confirm=["helm-stopped"], restart=["Deployment/web"])
     assert plan["summary"].endswith("restart Deployment web.")
+
+
+def test_the_pods_of_a_healthy_release_are_restarted(browser, account, page_of, app3):
+    install(app3, deployment("web"))
+    browser.sign_in(account("operator"), then=page_of(app3))
+
+    browser.click("Restart pods", "#only-restart")
+    browser.click("Restart", "#restarts label")
+    browser.fill("Your reason", "They have the old config.")
+    browser.follow("Propose", "button")
+
+    browser.see("The pods of Deployment web are restarted.")
