@@ -189,5 +189,7 @@ readinessProbe:
 {{- end }}
 {{- if and .Values.cluster.namespaces .Values.rbac.clusterRules }}
 - --cluster-scoped
+{{- else }}
+- --no-cluster-scoped
 {{- end }}
 {{- end -}}

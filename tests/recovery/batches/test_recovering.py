@@ -74,7 +74,7 @@ def test_each_shape_is_shown_once_and_a_stale_plan_is_skipped(
 
     changed.rollback(1)
     assert carry_out(batch) == ["stale", "succeeded", "succeeded", "succeeded"]
-    assert batch.state == "succeeded"
+    assert batch.state == "partial"
     assert differing.get("configmap", "z-lock")["data"] == {"value": "other"}
     assert selector.ready_endpoints("web")
 
