@@ -68,14 +68,17 @@ def mirrored(cluster):
 @pytest.fixture
 def run_plan(settings, request):
     """Does a worker's part for an approved plan, and checks that it did what it showed."""
+    from recovery.execution import writer
     from recovery.execution.executor import execute
     from tests.support._as_shown import check_as_shown, pods_of
 
     # Long enough that the heartbeat's thread never meets the test's open transaction.
     settings.REFLOAT_LEASE_SECONDS = 3600
-    is_disturbed = not {"after_write", "while_waiting"}.isdisjoint(request.fixturenames)
+    perform = writer.perform
 
     def run(plan):
+        # A test in which someone else acts during the run asserts the result itself.
+        is_disturbed = writer.perform is not perform or "while_waiting" in request.fixturenames
         pods = {} if is_disturbed else pods_of(plan)
         execute(plan.pk)
         plan.refresh_from_db()
