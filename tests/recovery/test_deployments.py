@@ -65,8 +65,8 @@ def test_new_pods_that_never_start_leave_the_old_ones_serving_and_going_back_ado
     assert selector(app3) == {"app": "old"}
     image = {"spec": {"template": {"spec": {"containers": [{"name": "web", "image": "a/b:slow"}]}}}}
     app3.patch("deployment", "web", image)
-    again = descriptions(release.propose(2, confirm=["Deployment web"]))
-    assert again.index("Wait until Deployment web is ready") < again.index("Patch Service web")
+    with pytest.raises(BadInput, match="Service web would switch to the new pods of Deployment"):
+        release.propose(2, confirm=["Deployment web"])
 
     release.recover(1)
 

@@ -32,6 +32,8 @@ def queued(release, request):
     stored = json.loads(text)
     script = stored["script"]
     assert script["format"] == format
+    # Helm dates each template, so this run's chart is not byte for byte the stored one.
+    script["target"]["chart"] = app.records()[-1]["chart"]
     sealed = seal(zlib.compress(json.dumps(script).encode()))
     Plan.objects.update(script=sealed, digest=script["digest"], timeout=None)
     plan.steps.all().delete()
