@@ -253,6 +253,7 @@ def test_a_forged_record_learns_nothing_about_another_namespace(
     new_app, helm4, shelf, followed, watching, becomes
 ):
     other = new_app(helm4)
+    add_cluster(actor=SYSTEM, name=followed.name, reach=[other.namespace], update=True)
     other.create(deployment("web"))
     metadata = f"{{name: web, namespace: {other.namespace}}}"
     shelf.put(1, manifest=f"{{apiVersion: apps/v1, kind: Deployment, metadata: {metadata}}}")
