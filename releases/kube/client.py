@@ -178,9 +178,6 @@ class KubeClient:
                 return
             query["continue"] = token
 
-    def watch_metadata(self, path: str, since: str, **query: str) -> Watch:
-        return self.watch(path, since, metadata_only=True, **query)
-
     def watch(self, path: str, since: str, *, metadata_only: bool, **query: str) -> Watch:
         if refusal := self._refusal(path, writes=False):
             raise _error_of(refusal)

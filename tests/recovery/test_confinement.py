@@ -60,7 +60,7 @@ def test_the_client_sends_nothing_beyond(confined, app4):
     ):
         assert "confined" in client.read(path).message, path
         with pytest.raises(KubeError, match="confined"):
-            client.watch_metadata(path, "0")
+            client.watch(path, "0", metadata_only=True)
     volume = named("v1", "PersistentVolume", app4.namespace)
     for write in (
         Write("POST", "/api/v1/namespaces/default/configmaps", config_map(app4.namespace)),

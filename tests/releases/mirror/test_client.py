@@ -243,7 +243,7 @@ def test_a_read_waits_as_long_as_the_server_asks_or_gives_up(stub, pauses):
 def test_a_write_or_a_watch_cannot_be_repeated_sooner_than_the_server_asks(stub, pauses):
     assert stub(busy("4")).send(Write("PUT", "/", {})).status == 429
     with pytest.raises(KubeError):
-        stub(busy("9999")).watch_metadata("/", "1")
+        stub(busy("9999")).watch("/", "1", metadata_only=True)
     assert (pauses, len(stub.requests)) == ([4, 35], 2)
 
 

@@ -123,7 +123,8 @@ def test_an_outage_is_reported_and_made_up_for(
     relay.refusing = False
     reads("failed")
     wait_for(lambda: not state(relayed).error)
-    assert fetched == ["app.v1", "app.v2"]
+    # The new list and the watch that resumes may both bring the new record.
+    assert (fetched.count("app.v1"), set(fetched)) == (1, {"app.v1", "app.v2"})
 
 
 def test_a_damaged_row_is_fetched_again(shelf, synced, start_mirror, reads, wait_for):
