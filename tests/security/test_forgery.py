@@ -199,8 +199,7 @@ def test_a_candidate_shows_and_changes_nothing_outside(scene, tenants, mirrored,
 def test_a_wider_plan_is_neither_seen_nor_approved_by_the_tenant(
     scene, tenants, operator, approver, cluster, mirrored, run_plan, client
 ):
-    # As the manual says, following one namespace confines no release's resources.
-    cluster.namespaces = [scene.app.namespace]
+    cluster.namespaces, cluster.reach = [scene.app.namespace], [scene.neighbour]
     cluster.save()
     scene.forge(newest=[scene.config_map()])
     release = mirrored(scene.app.namespace)
