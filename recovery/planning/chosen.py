@@ -21,6 +21,8 @@ from releases.workloads import kinds
 from releases.workloads.judge import UNINSTALLED
 from releases.workloads.kinds import ROLLING
 
+_PARTITION = ("spec", "updateStrategy", "rollingUpdate", "partition")
+
 
 def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
     comparison = inputs.compared.comparison
@@ -31,7 +33,12 @@ def end_state(inputs: PlanInputs, choices: Choices) -> EndState:
     return EndState(
         comparison.subject.namespace,
         [
-            _restarted(applied, _stopped_for(migrated, _change(changes, each, applied, recipes)))
+            _restarted(
+                applied,
+                _stopped_for(
+                    migrated, _change(changes, each, applied, recipes, inputs.with_orphans)
+                ),
+            )
             for each in comparison.resources
         ],
         inputs.facts,
@@ -62,7 +69,7 @@ def outcome_of(
 def _restarted(choices: Choices, change: Change) -> Change:
     if change.identity.key not in choices.restart:
         return change
-    if value_at(change.after, ("spec", "updateStrategy", "rollingUpdate", "partition")):
+    if value_at(change.after, _PARTITION):
         # Only some pods follow a new template.
         after = with_value(change.after, RESTARTED_AT, "now")
         return replace(change, fate=Fate.PATCHED, after=after)
@@ -78,7 +85,11 @@ def _stopped_for(migrated: set[Identity], change: Change) -> Change:
 
 
 def _change(
-    changes: Changes, resource: Resource, choices: Choices, recipes: Mapping[str, Recipe]
+    changes: Changes,
+    resource: Resource,
+    choices: Choices,
+    recipes: Mapping[str, Recipe],
+    with_orphans: frozenset[str],
 ) -> Change:
     action, live, desired = choices.action(resource), resource.live, resource.desired
     if action == Action.ABANDON:
@@ -89,9 +100,14 @@ def _change(
         return changes.of(resource, Fate.CREATED, desired)
     if (recipe := recipes.get(resource.key)) and (new := choices.replacement(resource)):
         kind = kinds.kind_of(resource.identity)
+        if resource.key in with_orphans and Topic.DOWNTIME not in recipe.impact:
+            # It adopts what an earlier plan left running, so pods of its template stay, as they
+            # do after a patch.
+            return changes.of(resource, Fate.PATCHED, new.result)
+        rolls_all = bool(recipe.finish) or not value_at(new.result, _PARTITION)
         return replace(
             changes.of(resource, Fate.RECREATED, new.result),
-            replaces_pods=Topic.RESTARTS in recipe.impact or kind not in ROLLING,
+            replaces_pods=kind not in ROLLING or (Topic.RESTARTS in recipe.impact and rolls_all),
             stops_pods_first=kind == kinds.DEPLOYMENT and Topic.DOWNTIME in recipe.impact,
         )
     if (patch := choices.patch(resource)) and patch.write:
