@@ -9,6 +9,8 @@ from recovery.choices.available import ReleaseComparison
 from recovery.choices.edits.edit import Edit
 from recovery.goals.request import Location, Request
 from recovery.planning.gathering import gather_inputs, locate
+from recovery.planning.rendering import with_rendering
+from releases.kube.identity import Json
 from releases.models import Candidate, Release
 
 
@@ -22,9 +24,21 @@ def preview_plan(
     undo: int | None = None,
     edits: Sequence[Edit] = (),
     create_namespace: bool = False,
+    values: Json | None = None,
+    chart_version: str = "",
+    exact_integers: bool = False,
 ) -> ReleaseComparison:
     request = Request(
-        ref, goal or "", target, str(candidate or ""), undo, tuple(edits), create_namespace
+        ref,
+        goal or "",
+        target,
+        str(candidate or ""),
+        undo,
+        tuple(edits),
+        create_namespace,
+        values,
+        chart_version,
+        exact_integers,
     )
     return _compare(request, locate(caller, request))
 
@@ -42,6 +56,6 @@ def compare_with_candidate(*, caller: Caller, candidate: Candidate) -> ReleaseCo
 
 def _compare(request: Request, location: Location) -> ReleaseComparison:
     # As with an upload, a dry-run of one's own content needs more than looking does.
-    role = Role.OPERATOR if request.edits else Role.VIEWER
+    role = Role.OPERATOR if request.edits or request.rerenders else Role.VIEWER
     location.caller.require(role, location.cluster.name, location.namespace)
-    return gather_inputs(request, location, predicts=False).compared
+    return gather_inputs(with_rendering(request, location), location, predicts=False).compared

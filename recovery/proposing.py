@@ -21,8 +21,10 @@ from recovery.planning.draft import Draft, draft_plan
 from recovery.planning.gathering import gather_inputs, locate_now
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.manifests import step_manifests
+from recovery.planning.rendering import with_rendering
 from recovery.planning.repeating import (
     changed_actions,
+    rendered_for,
     repeated_choices,
     repeated_request,
     require_confirmed_again,
@@ -52,6 +54,9 @@ def propose_plan(
     candidate: str | UUID | None = None,
     undo: int | None = None,
     edits: Sequence[Edit] = (),
+    values: Json | None = None,
+    chart_version: str = "",
+    exact_integers: bool = False,
     actions: Mapping[str, str] | None = None,
     confirm: Collection[str] = (),
     take_fields: Collection[str] = (),
@@ -66,9 +71,20 @@ def propose_plan(
     anyone else can see it."""
     reason = required_text(reason)
     request = Request(
-        ref, goal or "", target, str(candidate or ""), undo, tuple(edits), create_namespace
+        ref,
+        goal or "",
+        target,
+        str(candidate or ""),
+        undo,
+        tuple(edits),
+        create_namespace,
+        values,
+        chart_version,
+        exact_integers,
     )
-    inputs = gather_inputs(request, locate_now(caller, request))
+    location = locate_now(caller, request)
+    request = with_rendering(request, location)
+    inputs = gather_inputs(request, location)
     draft = draft_plan(
         inputs,
         actions=actions or {},
@@ -97,6 +113,7 @@ def replan(*, caller: Caller, plan: Plan, confirm: Collection[str] = ()) -> Plan
     request = repeated_request(plan)
     location = locate_now(caller, request)
     require_not_overtaken(plan, location)
+    request = with_rendering(request, location)
     inputs = gather_inputs(request, location)
     choices = repeated_choices(plan, inputs.compared)
     require_confirmed_again(inputs.compared, choices["actions"], confirm)
@@ -143,7 +160,12 @@ def _store(
         digest=digest,
         premises=draft.premises,
         script=Script(
-            digest, draft.steps, subject, edits=request.edits, shown=draft.shown
+            digest,
+            draft.steps,
+            subject,
+            edits=request.edits,
+            rendered=rendered_for(request),
+            shown=draft.shown,
         ).sealed(),
         proposer=caller.user,
         token_maker_id=caller.token_maker_id,

@@ -17,8 +17,11 @@ from recovery.batches.models import OPEN, UNPLANNED, Batch, BatchDirection, Memb
 from recovery.batches.tasks import wake_planners
 from recovery.choices.edits.applying import MAX_EDITS
 from recovery.choices.edits.edit import Edit
+from recovery.goals.registry import check_fields
+from recovery.goals.request import Request
 from recovery.planning.timeouts import require_seconds
 from recovery.plans.reasons import required_text
+from releases.kube.identity import Json
 from releases.mirror.queries import visible_releases
 
 MAX_RELEASES = 500
@@ -33,6 +36,10 @@ def propose_batch(
     reason: str,
     direction: str = BatchDirection.FINISH,
     edits: Sequence[Edit] = (),
+    values: Json | None = None,
+    chart_version: str = "",
+    exact_integers: bool = False,
+    confirm: Sequence[str] = (),
     canary: int = CANARY,
     at_once: int = AT_ONCE,
     timeout: int | None = None,
@@ -51,13 +58,20 @@ def propose_batch(
         require_seconds(timeout, "The timeout")
     if len(edits) > MAX_EDITS:
         raise BadInput(f"A plan takes at most {MAX_EDITS} edits.")
+    asked: Json = {
+        "edits": [asdict(edit) for edit in edits],
+        "confirm": list(confirm),
+        "values": values,
+    }
+    asked |= {"chart_version": chart_version, "exact_integers": exact_integers}
+    check_fields(Request("", edits=tuple(edits), values=values, chart_version=chart_version))
     members = _members(caller, refs)
     with transaction.atomic():
         batch = Batch.objects.create(
             direction=direction,
             reason=reason,
-            edits=seal(json.dumps([asdict(edit) for edit in edits]).encode()),
-            edit_count=len(edits),
+            edits=seal(json.dumps(asked).encode()),
+            edit_count=len(edits) + bool(values) + bool(chart_version),
             timeout=timeout,
             canary=canary,
             at_once=at_once,

@@ -62,6 +62,7 @@ SECTIONS = {
     },
     "Administer": {
         "cluster": Listed("Add, list and remove clusters."),
+        "repository": Listed("Add, list and remove chart repositories."),
         "user": Listed("Manage local accounts."),
         "grant": Listed("Give, list and revoke grants."),
         "token": Listed("Print a new API token for a user."),

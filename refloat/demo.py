@@ -17,6 +17,8 @@ from django.core.management import CommandError
 
 from refloat.processes.address import Address
 from refloat.processes.stopping import stop_signals
+from refloat.sandbox import programs
+from refloat.sandbox.chart_repository import chart_repository
 from refloat.sandbox.controlplane import sandbox
 from refloat.sandbox.errors import SandboxError
 from refloat.sandbox.processes import TETHER, module_command, module_environment
@@ -59,15 +61,22 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def _run(folder: Path, address: Address) -> NoReturn:
-    from refloat.sandbox.demo import populate
+    from refloat.sandbox.demo import FROM_REPOSITORY, populate
 
     _isolate(folder)
     _say("Starting a throwaway Kubernetes control plane.")
-    with sandbox(folder / "cluster", name="demo") as cluster:
+    with (
+        sandbox(folder / "cluster", name="demo") as cluster,
+        chart_repository(folder / "repository") as repository,
+    ):
+        os.environ["REFLOAT_HELM"] = str(programs.helm(4))
         os.environ["KUBECONFIG"] = str(cluster.kubeconfig)
         (folder / "charts").mkdir()
         populate(cluster, folder / "charts", progress=_say)
-        passwords = _set_up_refloat(folder / "charts")
+        written = folder / "charts" / FROM_REPOSITORY.namespace / FROM_REPOSITORY.name
+        for chart in written.glob("charts/*"):
+            repository.publish(chart)
+        passwords = _set_up_refloat(folder / "charts", repository.url)
         with _serving(address) as server:
             _say(f"\nThe demo is at {os.environ.get('REFLOAT_PUBLIC_URL') or address.url}\n")
             for role, password in passwords.items():
@@ -92,7 +101,7 @@ def _isolate(folder: Path) -> None:
     os.environ.setdefault("REFLOAT_LOG_LEVEL", "warning")
 
 
-def _set_up_refloat(charts: Path) -> dict[str, str]:
+def _set_up_refloat(charts: Path, repository: str) -> dict[str, str]:
     """Creates the users and mirrors the cluster, so that the first page is already full."""
     django.setup()
     from django.db import connections
@@ -101,12 +110,14 @@ def _set_up_refloat(charts: Path) -> dict[str, str]:
     from audit.trail import SYSTEM
     from refloat.database import migrate
     from refloat.demo_plans import add_plans
+    from releases.charts.repositories import add_repository
     from releases.clusters import add_cluster
     from releases.mirror.refresh import sync_cluster
 
     migrate()
     passwords = dict(demo_accounts())
     sync_cluster(cluster := add_cluster(actor=SYSTEM))
+    add_repository(actor=SYSTEM, name="demo", url=repository)
     add_plans(cluster.name, charts)
     connections.close_all()
     return passwords

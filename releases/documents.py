@@ -13,7 +13,7 @@ from releases.helm.record import Hook, Record
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, group_of
 from releases.masking.hiding import mask_object, mask_pair
-from releases.masking.secrets import secrets_of
+from releases.masking.secrets import Secrets, secrets_of
 from releases.masking.values import ManifestText, ValueChange, values_diff
 from releases.models import Release
 from releases.observe import record_of
@@ -78,16 +78,21 @@ def values_between(caller: Caller, release: Release, older: int, newer: int) -> 
     charts = (f"{each.chart_name} {each.chart_version}" for each in (old, new))
     values = []
     if (old.values, old.chart_values) != (new.values, new.chart_values):
-        read, secrets = _reader(caller, release), secrets_of([old, new])
-
-        def text_of(record: Record) -> ManifestText:
-            manifests = (record.manifest, *(hook.manifest for hook in record.hooks))
-            visible = [it.body for each in manifests for _, it in read(record, each)]
-            everything = [it.body for each in manifests for it in documents_in(each)]
-            return ManifestText(everything, visible, secrets)
-
-        values = values_diff(old, new, text_of(old), text_of(new))
+        secrets = secrets_of([old, new])
+        texts = (manifest_text(caller, release, each, secrets) for each in (old, new))
+        values = values_diff(old, new, *texts)
     return ChangedValues(older, newer, next(charts), next(charts), values)
+
+
+def manifest_text(
+    caller: Caller, release: Release, record: Record, secrets: Secrets, typed: str = ""
+) -> ManifestText:
+    """What its manifest and hooks show the caller, which decides which values are hidden."""
+    read = _reader(caller, release)
+    manifests = (record.manifest, *(hook.manifest for hook in record.hooks))
+    visible = [it.body for each in manifests for _, it in read(record, each)]
+    everything = [it.body for each in manifests for it in documents_in(each)]
+    return ManifestText(everything, visible, secrets.less(typed), typed)
 
 
 Reader = Callable[[Record, str], list[tuple[Identity, Document]]]

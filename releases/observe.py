@@ -70,6 +70,12 @@ def compare_release(*, caller: Caller, release: Release, target: int | None = No
     return comparer_for(caller=caller, cluster=release.cluster, subject=subject).compare()
 
 
+def may_reveal(caller: Caller, release: Release, namespace: str = "") -> bool:
+    """Whether the caller could see its secret values anyway."""
+    where = release.cluster.name, namespace or release.namespace
+    return caller.is_person and caller.may(Role.APPROVER, *where)
+
+
 def reveal_values(*, caller: Caller, release: Release, revision: int, reason: str) -> Revealed:
     caller.require(Role.APPROVER, release.cluster.name, release.namespace)
     if not caller.is_person:

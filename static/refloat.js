@@ -231,3 +231,10 @@ document.addEventListener("DOMContentLoaded", () => {
 
 // htmx is deferred, so it has loaded by now; this listener was added before its own.
 document.addEventListener("DOMContentLoaded", defineMorph);
+
+// What is typed in one form goes along with another, so that the server can say it is unsent.
+document.addEventListener("formdata", ({ target: form, formData }) => {
+  for (const field of all("[data-send-with]")) {
+    if (field.dataset.sendWith === form.getAttribute("id")) formData.set(field.name, field.value);
+  }
+});

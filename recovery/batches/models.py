@@ -34,7 +34,7 @@ class BatchDirection(models.TextChoices):
 class Batch(models.Model):
     direction = models.CharField(max_length=16, choices=BatchDirection)
     reason = models.TextField()
-    # JSON. A value may be a secret.
+    # JSON: the edits, values and chart version for each plan. A value may be a secret.
     edits = SealedField()
     edit_count = models.PositiveSmallIntegerField(default=0)
     timeout = models.PositiveIntegerField(null=True)

@@ -104,7 +104,10 @@ def _propose(batch: Batch, member: Member, join: Callable[[Plan], None]) -> None
     if batch.proposer is None:
         raise Forbidden("The proposer's account no longer exists.")
     caller = Caller.of(batch.proposer, via=batch.proposer_via, address=batch.proposer_address)
-    edits = [Edit(**each) for each in json.loads(unseal(bytes(batch.edits)))]
+    stored = json.loads(unseal(bytes(batch.edits)))
+    # Stored formats 1 and 2 hold only the list of edits.
+    asked = stored if isinstance(stored, dict) else {"edits": stored}
+    edits = [Edit(**each) for each in asked.pop("edits")]
     propose_plan(
         caller=caller,
         ref=member.ref,
@@ -120,6 +123,7 @@ def _propose(batch: Batch, member: Member, join: Callable[[Plan], None]) -> None
         ],
         timeout=batch.timeout,
         when_stored=join,
+        **asked,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from recovery.choices.edits.edit import AppliedEdit
 from recovery.steps.actions import Action, Direction
+from releases.charts.changing import RenderFacts
 from releases.compare.result import Comparison
 from releases.controllers.detect import Controller
 from releases.kube.identity import Identity
@@ -13,6 +14,8 @@ from releases.kube.identity import Identity
 CONTROLLER = "controller"
 # Likewise: the Helm process that left the newest revision pending is no longer running.
 HELM_STOPPED = "helm-stopped"
+# Likewise: an edit is to leave the fields that seem to belong with it as they are.
+OTHER_FIELDS = "other-fields"
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ class ReleaseComparison:
     restarts: tuple[RestartOffer, ...] = ()
     # The one of the obstacles that HELM_STOPPED lifts.
     helm_may_run: str = ""
+    # What OTHER_FIELDS confirms, if a plan needs that.
+    other_fields: tuple[str, ...] = ()
+    # Set if Helm rendered the target for this plan.
+    rendering: RenderFacts | None = None
 
     @property
     def firm_obstacles(self) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ def _changes(run: Run) -> list[str]:
     plan = run.plan
     assert plan.proposer is not None
     try:
-        request = request_of(plan, run.script.edits)
+        request = request_of(plan, run.script)
         inputs = gather_inputs(request, locate_now(Caller.of(plan.proposer), request))
         if outdated := why_outdated(plan):
             return [outdated]

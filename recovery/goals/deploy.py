@@ -43,7 +43,7 @@ class Deploy(Goal):
                 "This candidate has no chart and values, so it can only be checked. To deploy, "
                 f"upload the output of `{command.replace('NAMESPACE', location.namespace)}`."
             )
-        record = _as_next_revision(uploaded, checked)
+        record = as_next_revision(uploaded, checked)
         operation, newest = _operation(uploaded, checked), location.newest()
         try:
             definitions = crds_of(record) if operation == "install" else ()
@@ -106,7 +106,7 @@ def _operation(uploaded: Record, subject: Subject) -> str:
     return "install" if is_install else "upgrade"
 
 
-def _as_next_revision(uploaded: Record, subject: Subject) -> Record:
+def as_next_revision(uploaded: Record, subject: Subject) -> Record:
     info = dict(uploaded.raw["info"])
     if subject.base:
         # A dry-run of an install has its own date, which would read as a new installation.

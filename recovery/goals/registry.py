@@ -7,6 +7,7 @@ from recovery.goals.finish import Finish
 from recovery.goals.go_back import GoBack
 from recovery.goals.goal import Goal
 from recovery.goals.request import Location, Request
+from recovery.goals.rerender import Rerender
 from recovery.goals.revision import operation_of, requested_revision
 from recovery.goals.undo import Undo
 from recovery.goals.uninstall import Uninstall
@@ -21,7 +22,9 @@ def check_fields(request: Request) -> None:
         raise BadInput(f"There is no goal {request.goal[:40]!r}. Choose from: {', '.join(GOALS)}.")
     if request.candidate and request.target is not None:
         raise BadInput("Give a target revision or a candidate, not both.")
-    kind = GOALS.get(request.goal) or (Adopt if request.candidate else Finish)
+    if request.rerenders and (request.edits or request.candidate):
+        raise BadInput("`values` and `chart_version` go with neither `edits` nor a `candidate`.")
+    kind = _named_kind(request) or Finish
     plan = f"The goal {request.goal}" if request.goal else "A plan without a `goal`"
     if missing := sorted(kind.needs - request.given):
         raise BadInput(f"{plan} needs `{missing[0]}`.")
@@ -32,14 +35,16 @@ def check_fields(request: Request) -> None:
 
 
 def goal_for(request: Request, location: Location) -> Goal:
-    if request.goal:
-        kind = GOALS[request.goal]
-    elif request.candidate:
-        kind = Adopt
-    else:
+    if (kind := _named_kind(request)) is None:
         operation = operation_of(location, requested_revision(request, location)[1])
         kind = Finish if operation in ("install", "upgrade") else GoBack
     return kind.resolve(request, location)
+
+
+def _named_kind(request: Request) -> type[Goal] | None:
+    if request.rerenders and request.goal in ("", Rerender.name):
+        return Rerender
+    return GOALS.get(request.goal) or (Adopt if request.candidate else None)
 
 
 def kind_of_plan(plan: Plan) -> type[Goal]:

@@ -1,13 +1,15 @@
 """What a plan is asked to do, and for which release."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
 from access.caller import Caller
-from recovery.choices.edits.edit import Edit
+from recovery.choices.edits.edit import Edit, Trace
 from recovery.models import Plan
+from releases.charts.changing import Rendering
 from releases.helm.history import RECOVERY_PREFIX
+from releases.kube.identity import Json
 from releases.models import Cluster, Release, Revision
 
 
@@ -23,10 +25,22 @@ class Request:
     undo: int | None = None
     edits: tuple[Edit, ...] = ()
     create_namespace: bool = False
+    # Merged over the target's own.
+    values: Json | None = field(default=None, repr=False)
+    chart_version: str = ""
+    # Whether large numbers in `values` are integers, as from --set.
+    exact_integers: bool = False
+    # What `with_rendering` adds.
+    rendering: Rendering | None = field(default=None, repr=False)
+    traces: tuple[Trace, ...] = ()
+
+    @property
+    def rerenders(self) -> bool:
+        return self.values is not None or bool(self.chart_version)
 
     @property
     def given(self) -> set[str]:
-        names = ("target", "candidate", "undo", "edits")
+        names = ("target", "candidate", "undo", "edits", "values", "chart_version")
         given = {name for name in names if getattr(self, name) not in (None, "", ())}
         return given | {"create_namespace"} if self.create_namespace else given
 

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from access.refusals import NotFound
 from recovery.choices.available import ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.choices.edits.applying import apply_edits
+from recovery.choices.edits.edit import AppliedEdit, EditedField, Trace
+from recovery.choices.edits.others import left_behind
 from recovery.goals.goal import Goal, Hooks
 from recovery.goals.request import Location, Request
 from recovery.recipes.recipe import Topic
@@ -18,6 +20,7 @@ from releases.models import Release, Revision
 from releases.observe import revision_of, subject_of
 
 MAX_SHOWN = 200
+_UNDONE = "The next `helm upgrade` undoes this edit, unless you change the chart or its values too."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +28,17 @@ class RevisionGoal(Goal):
     takes = frozenset({"target", "edits"})
 
     number: int
+    render_warnings: tuple[str, ...] = ()
 
     @classmethod
     def resolve(cls, request: Request, location: Location) -> Self:
         release, revision = requested_revision(request, location)
         stored = subject_of(release, revision.number)
-        target, edits = apply_edits(stored, request.edits)
+        target, fields = apply_edits(stored, request.edits)
+        target = request.rendering.target if request.rendering else target
+        traces = {each.field: each for each in request.traces}
+        edits = tuple(_explained(each, traces.get(each.name, Trace(""))) for each in fields)
+        untraced = [it for it, edit in zip(fields, edits, strict=True) if not edit.value_path]
         hooks = Hooks(
             operation_of(location, revision),
             # Helm's rollback copies the phases of the revision that it goes back to.
@@ -38,7 +46,14 @@ class RevisionGoal(Goal):
             retries=_retries(location, revision),
         )
         subject = Subject(stored.name, stored.namespace, target, stored.base, stored.last_good)
-        return cls(subject=subject, hooks=hooks, edits=edits, number=revision.number)
+        return cls(
+            subject=subject,
+            hooks=hooks,
+            edits=edits,
+            other_fields=tuple(left_behind(stored, target, untraced)),
+            number=revision.number,
+            render_warnings=request.rendering.facts.warnings if request.rendering else (),
+        )
 
     @property
     def with_edits(self) -> str:
@@ -48,12 +63,27 @@ class RevisionGoal(Goal):
     def notes(self, compared: ReleaseComparison, choices: Choices) -> Iterator[tuple[Topic, str]]:
         for edit in self.edits:
             name = f"the hook {edit.identity}" if edit.is_hook else edit.identity
-            before, after = (_shortened(each) for each in (edit.before, edit.after))
+            before, after = (shortened(each) for each in (edit.before, edit.after))
             yield (
                 Topic.WARNINGS,
                 f"Edited by the proposer: {edit.path} of {name}, from {before} to {after}. "
                 f"{edit.note}",
             )
+        yield from ((Topic.WARNINGS, it) for it in (*self.other_fields, *self.render_warnings))
+
+
+def _explained(field: EditedField, trace: Trace) -> AppliedEdit:
+    if trace.value_path:
+        note = (
+            f"It comes from the value {trace.value_path}, so Helm rendered the chart with "
+            f"`{trace.set_flag}`, and every field that uses it follows."
+        )
+    elif field.edit.quote or (isinstance(field.new, str) and str(field.shown.before) == field.new):
+        note = f"The chart's template must quote this value. {_UNDONE}"
+    else:
+        note = f"{trace.why_not or 'It was not traced to a value.'} {_UNDONE}"
+    found = {name: getattr(trace, name) for name in ("value_path", "set_flag", "values_snippet")}
+    return replace(field.shown, note=note, **found)
 
 
 def requested_revision(request: Request, location: Location) -> tuple[Release, Revision]:
@@ -87,6 +117,6 @@ def _retries(location: Location, target: Revision) -> frozenset[int]:
     return frozenset(related - {target.number})
 
 
-def _shortened(value: object) -> str:
+def shortened(value: object) -> str:
     text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}…"

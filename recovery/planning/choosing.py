@@ -4,7 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from access.refusals import BadInput
-from recovery.choices.available import CONTROLLER, HELM_STOPPED, Offer, ReleaseComparison
+from recovery.choices.available import (
+    CONTROLLER,
+    HELM_STOPPED,
+    OTHER_FIELDS,
+    Offer,
+    ReleaseComparison,
+)
 from recovery.choices.choices import Choices
 from recovery.choices.keys import key_of
 from recovery.goals.goal import Goal
@@ -26,7 +32,12 @@ def choose(
     resources = {each.key: each for each in compared.comparison.resources}
     actions = _by_key(actions, compared)
     confirm, take_fields = (_keys(names, compared) for names in (confirm, take_fields))
-    confirmable = {CONTROLLER, HELM_STOPPED, *([compared.goal] if compared.confirmation else [])}
+    confirmable = {
+        CONTROLLER,
+        HELM_STOPPED,
+        OTHER_FIELDS,
+        *([compared.goal] if compared.confirmation else []),
+    }
     problems = [
         _unknown(key)
         for key in sorted({*actions, *take_fields, *confirm - confirmable} - resources.keys())

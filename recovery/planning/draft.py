@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from access.refusals import BadInput, Conflict
-from recovery.choices.available import CONTROLLER, HELM_STOPPED, ReleaseComparison
+from recovery.choices.available import CONTROLLER, HELM_STOPPED, OTHER_FIELDS, ReleaseComparison
 from recovery.choices.choices import Choices
 from recovery.planning.choosing import choose, with_restart
 from recovery.planning.chosen import end_state, outcome_of
+from recovery.planning.confirming import NeedsConfirmation
 from recovery.planning.goal_steps import last_step, steps_between_hooks, without_futile_waits
 from recovery.planning.hook_steps import leftover_steps, require_runnable
 from recovery.planning.impact import BLOCKING, Forecast
@@ -90,6 +91,10 @@ def draft_plan(
     if withheld := [each.withheld for each in recipes.values() if each.withheld]:
         raise BadInput(" ".join(withheld))
     _require_controller_stopped(compared, choices)
+    if compared.other_fields and OTHER_FIELDS not in choices.confirm:
+        left = " ".join(compared.other_fields)
+        advice = f"Edit them too, or confirm that they are to stay ({OTHER_FIELDS!r})."
+        raise NeedsConfirmation(f"{left} {advice}", {OTHER_FIELDS: left})
     require_runnable(inputs.schedule, choices.skip_hooks)
     forecast = Forecast(compared, choices, recipes)
     state, refused_again = end_state(inputs, choices), forecast.refused_again()

@@ -111,6 +111,8 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         writes_revision=goal.writes_revision,
         confirmation=goal.confirmation,
         edits=goal.edits,
+        other_fields=goal.other_fields,
+        rendering=request.rendering.facts if request.rendering else None,
     )
     newest = location.newest()
     target = release.history().get(number=number) if release and number else newest

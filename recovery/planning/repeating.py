@@ -8,13 +8,14 @@ from urllib.parse import quote
 from access.refusals import Conflict
 from recovery.choices.available import CONTROLLER, HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
-from recovery.choices.edits.edit import AppliedEdit, Edit
+from recovery.choices.edits.edit import AppliedEdit
 from recovery.choices.keys import key_of
 from recovery.goals.request import Location, Request, is_written_by
 from recovery.models import Plan, StepState
 from recovery.planning.confirming import NeedsConfirmation
 from recovery.steps.actions import Action
-from recovery.stored.script import Script, UnreadableScript
+from recovery.stored.script import Rendered, Script, UnreadableScript
+from releases.charts.changing import Rendering
 from releases.kube.identity import Json
 from releases.models import Health, Revision
 
@@ -22,8 +23,20 @@ from releases.models import Health, Revision
 def stored_request(request: Request, edits: Sequence[AppliedEdit]) -> Json:
     """For the plan's `choices`, which are shown and audited. Unmasked edits are in its script."""
     fields = {"goal": request.goal, "undo": request.undo, "edits": [edit_json(it) for it in edits]}
-    asked = fields | {"create_namespace": request.create_namespace}
+    asked: Json = fields | {"create_namespace": request.create_namespace}
+    if request.rendering:
+        asked["rendering"] = asdict(request.rendering.facts)
     return {name: value for name, value in asked.items() if value}
+
+
+def rendered_for(request: Request) -> Rendered:
+    return Rendered(
+        values=request.values,
+        chart_version=request.chart_version,
+        exact_integers=request.exact_integers,
+        facts=request.rendering.facts if request.rendering else None,
+        traces=request.traces,
+    )
 
 
 def edit_json(edit: AppliedEdit) -> Json:
@@ -32,10 +45,23 @@ def edit_json(edit: AppliedEdit) -> Json:
     return {"resource": f"{identity['kind']}/{identity['name']}", **fields}
 
 
-def request_of(plan: Plan, edits: tuple[Edit, ...] = ()) -> Request:
+def request_of(plan: Plan, script: Script | None = None) -> Request:
+    """With its script, also what may be secret, and the render that was approved."""
     goal, undo = plan.choices.get("goal", ""), plan.choices.get("undo")
     creates = plan.choices.get("create_namespace", False)
-    return Request(plan.ref, goal, plan.target, plan.candidate, undo, edits, creates)
+    request = Request(plan.ref, goal, plan.target, plan.candidate, undo, (), creates)
+    if script is None:
+        return request
+    rendered = script.rendered
+    return replace(
+        request,
+        edits=script.edits,
+        values=rendered.values,
+        chart_version=rendered.chart_version,
+        exact_integers=rendered.exact_integers,
+        rendering=Rendering(script.subject.target, rendered.facts) if rendered.facts else None,
+        traces=rendered.traces,
+    )
 
 
 def choices_of(plan: Plan) -> dict[str, Any]:
@@ -48,12 +74,14 @@ def repeated_request(plan: Plan) -> Request:
     if plan.revision and (request.target or request.candidate):
         # The plan's own revision holds its edits or its chart, and knows which hooks have run.
         return replace(request, goal="", target=plan.revision, candidate="", create_namespace=False)
-    if not plan.choices.get("edits"):
+    if not plan.choices.keys() & {"edits", "rendering"}:
         return request
     try:
-        return replace(request, edits=Script.unsealed(bytes(plan.script)).edits)
+        return replace(
+            request_of(plan, Script.unsealed(bytes(plan.script))), rendering=None, traces=()
+        )
     except UnreadableScript as unreadable:
-        raise Conflict(f"The edits of plan {plan.pk} cannot be read. {unreadable}") from None
+        raise Conflict(f"The changes of plan {plan.pk} cannot be read. {unreadable}") from None
 
 
 def require_not_overtaken(plan: Plan, location: Location) -> None:

@@ -4,17 +4,18 @@ import json
 import zlib
 from dataclasses import asdict, dataclass, field
 
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from audit.keyring import KeyProblem, seal, unseal
 from audit.keys import current_keys
-from recovery.choices.edits.edit import Edit
+from recovery.choices.edits.edit import Edit, Trace
 from recovery.steps.await_hook import AwaitHook
 from recovery.steps.base import StepSpec
 from recovery.steps.registry import STEP
 from recovery.steps.run_hook import RunHook
 from recovery.steps.shown import Shown
 from recovery.stored.older_formats import from_format1, from_format2
+from releases.charts.changing import RenderFacts
 from releases.compare.result import Subject
 from releases.compare.target import Origin, Target
 from releases.helm.manifest import Document, documents_in
@@ -26,7 +27,17 @@ FORMAT = 3
 
 _EDITED = TypeAdapter(dict[int, tuple[Path, ...]])
 # The documents of these are those of their record's manifest.
-_IN_RECORD = (Origin.REVISION, Origin.UPLOADED_RECORD)
+_IN_RECORD = (Origin.REVISION, Origin.UPLOADED_RECORD, Origin.RENDERED)
+
+
+class Rendered(BaseModel):
+    """What Helm was asked to render for the plan. The render itself is the subject's target."""
+
+    values: Json | None = None
+    chart_version: str = ""
+    exact_integers: bool = False
+    facts: RenderFacts | None = None
+    traces: tuple[Trace, ...] = ()
 
 
 class UnreadableScript(Exception):
@@ -43,6 +54,7 @@ class Script:
     # As the proposer gave them. Their values may be secret, so the plan's row has only masked ones.
     edits: tuple[Edit, ...] = ()
     # Empty before format 3.
+    rendered: Rendered = field(default_factory=Rendered, repr=False)
     shown: Shown = field(default_factory=Shown, repr=False)
 
     def hook_positions(self) -> dict[int, int]:
@@ -61,6 +73,7 @@ class Script:
             "base": [_without_templates(record) for record in subject.base],
             "last_good": subject.last_good and _without_templates(subject.last_good),
             **_target_as_json(subject.target),
+            "rendered": self.rendered.model_dump(mode="json"),
             "shown": self.shown.model_dump(),
             "edits": [asdict(each) for each in self.edits],
         }
@@ -96,7 +109,8 @@ class Script:
         edits = tuple(Edit(**each) for each in content.get("edits", ()))
         typed = tuple(map(STEP.validate_python, steps))
         shown = Shown.model_validate(content.get("shown", {}))
-        return cls(content["digest"], typed, subject, format, edits, shown)
+        rendered = Rendered.model_validate(content.get("rendered", {}))
+        return cls(content["digest"], typed, subject, format, edits, rendered, shown)
 
 
 def _target_as_json(target: Target) -> Json:
@@ -104,7 +118,10 @@ def _target_as_json(target: Target) -> Json:
         "origin": target.origin,
         "target": target.record.raw if target.record and not target.is_candidate else None,
         "candidate": [] if target.origin in _IN_RECORD else [it.body for it in target.documents],
-        "unedited": target.revision and target.edited and _without_templates(target.revision),
+        "unedited": target.revision
+        and target.is_user_supplied
+        and _without_templates(target.revision),
+        "typed": target.typed,
         "edited": _EDITED.dump_python(dict(target.edited), mode="json"),
     }
 
@@ -119,7 +136,12 @@ def _target_of(content: Json) -> Target:
     revision = Record(content["unedited"]) if content.get("unedited") else record
     edited = _EDITED.validate_python(content.get("edited", {}))
     return Target(
-        origin, documents, record, revision if origin == Origin.REVISION else None, edited
+        origin,
+        documents,
+        record,
+        revision if origin in (Origin.REVISION, Origin.RENDERED) else None,
+        edited,
+        content.get("typed", ""),
     )
 
 

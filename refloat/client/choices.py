@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import click
 
 from refloat.client.server import Json
+
+MAX_FILE_BYTES = 768 * 1024
 
 Pairs = Iterable[tuple[str, str]]
 
@@ -35,10 +37,20 @@ def read_actions(texts: Iterable[str]) -> dict[str, str]:
     return actions
 
 
+def read_text(file: IO[bytes]) -> str:
+    data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise click.UsageError(f"{file.name} is larger than {MAX_FILE_BYTES >> 10} KiB.")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise click.UsageError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def _edits(option: str, pairs: Pairs, read: Callable[[str], Any]) -> Iterator[Json]:
     for resource, assignment in pairs:
         if not (match := _ASSIGNMENT.fullmatch(assignment)):
-            raise click.UsageError(f"Write {option} as Kind/name PATH=VALUE.")
+            raise click.UsageError(f"Write {option} as KEY=VALUE, or as Kind/name PATH=VALUE.")
         try:
             yield {"resource": resource, "path": match[1], "value": read(match[2])}
         except (ValueError, RecursionError) as error:

@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import click
 
-from refloat.client.choices import read_actions, read_edits
+from refloat.client.choices import read_actions, read_edits, read_text
 from refloat.client.errors import Refused
 from refloat.client.inspecting import upload_candidate
 from refloat.client.names import Job, Place, release_id, release_path
@@ -14,19 +14,32 @@ from refloat.client.printing import paint, report, say
 from refloat.client.progress import wait_until_planned
 from refloat.client.server import Json, Server
 
-_EDIT: dict[str, Any] = {"nargs": 2, "multiple": True, "metavar": "Kind/name PATH=VALUE"}
+_EDIT: dict[str, Any] = {"nargs": 2, "multiple": True, "hidden": True}
+_VALUE: dict[str, Any] = {"multiple": True, "metavar": "KEY=VALUE"}
+_SETS = ("--set", "--set-string", "--set-json")
 _RESOURCES: dict[str, Any] = {"multiple": True, "metavar": "Kind/name"}
 _AIMS = ("target", "finish", "back", "file", "undo", "uninstall")
 _ONLY_FOR_A_PLAN = (
     *("file", "adopt", "undo", "uninstall"),
-    *("action", "confirm", "take_fields", "skip_hook"),
+    *("action", "take_fields", "skip_hook"),
     *("restart", "no_restart", "create_namespace"),
 )
 _ONLY_FOR_A_BATCH = ("canary", "at_once")
 _TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
 
 
-@click.command()
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--set` takes one word for a value, and two for a field: a resource has no `=`."""
+        named = []
+        for word, following in zip(args, [*args[1:], "="], strict=False):
+            flag, joined, first = word.partition("=")
+            is_field = flag in _SETS and "=" not in (first if joined else following)
+            named.append(f"{flag}-field{joined}{first}" if is_field else word)
+        return super().parse_args(ctx, named)
+
+
+@click.command(cls=_Command)
 @click.argument("releases", nargs=-1, metavar="RELEASE...", shell_complete=complete_release)
 @place_options
 @click.option("--reason", required=True, help="Goes on the audit trail.")
@@ -43,9 +56,18 @@ _TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
 @click.option("--create-namespace", is_flag=True, help="With -f: create it if it is missing.")
 @click.option("--undo", type=JobName(), help="Put back what this plan changed.")
 @click.option("--uninstall", is_flag=True, help="Needs --confirm uninstall.")
-@click.option("--set", "typed", **_EDIT, help="Edit the target. null removes the field.")
-@click.option("--set-string", "strings", **_EDIT, help="The same, with VALUE always text.")
-@click.option("--set-json", "documents", **_EDIT, help="The same, with VALUE as JSON.")
+@click.option(
+    "--set",
+    **_VALUE,
+    help="Change a value, as in Helm. `--set Kind/name PATH=VALUE` edits one field instead.",
+)
+@click.option("--set-string", **_VALUE, help="The same, with VALUE always text.")
+@click.option("--set-json", **_VALUE, help="The same, with VALUE as JSON.")
+@click.option("--values", type=click.File("rb"), multiple=True, help="A values file, as in Helm.")
+@click.option("--version", help="Deploy this version of the release's chart.")
+@click.option("--set-field", "typed", **_EDIT)
+@click.option("--set-string-field", "strings", **_EDIT)
+@click.option("--set-json-field", "documents", **_EDIT)
 @click.option(
     "--action", multiple=True, metavar="Kind/name=ACTION", help="In place of the recommended one."
 )
@@ -77,6 +99,9 @@ def propose(
     _check(releases, given, is_batch=is_batch)
     edits = read_edits(given["typed"], given["strings"], given["documents"])
     body = {"reason": reason, "timeout": given["timeout"], "edits": edits or None}
+    body |= {name: given[name] or None for name in ("set", "set_string", "set_json", "confirm")}
+    body["values_files"] = [read_text(each) for each in given["values"]] or None
+    body["chart_version"] = given["version"]
     actions = read_actions(given["action"])
     server = Server()
     refs = [release_id(server, each, place, may_be_new=bool(given["file"])) for each in releases]
@@ -115,6 +140,8 @@ def _check(releases: tuple[str, ...], given: Json, *, is_batch: bool) -> None:
         raise click.UsageError("Give only one of --restart, --no-restart.")
     if given["undo"] and given["undo"].kind != "plan":
         raise click.UsageError("--undo takes one plan. Undo a batch plan by plan.")
+    if is_batch and set(given["confirm"]) - {"other-fields"}:
+        raise click.UsageError("--confirm is for one release. A batch takes only other-fields.")
     if wrong := used(_ONLY_FOR_A_PLAN if is_batch else _ONLY_FOR_A_BATCH):
         fits = "one release, not for a batch" if is_batch else "a batch, not for one release"
         raise click.UsageError(f"{wrong[0]} is for {fits}.")

@@ -56,6 +56,12 @@ def with_dry_run(app: App) -> None:
     (app.folder / DRY_RUN_FILE).write_text(app.deploy(*flags, "--dry-run=server", "-o", "json"))
 
 
+def with_subchart(app: App) -> None:
+    """Healthy. Its record lacks the subchart, and a newer version is there to choose."""
+    app.deploy(*webapp(app, "2.4.0", subchart=True))
+    webapp(app, "2.5.0", subchart=True)
+
+
 def managed_by_flux(app: App) -> None:
     """Flux's marks and its HelmRelease, so that there is something to pause. No Flux runs."""
     if not app.find("customresourcedefinition", f"helmreleases.{FLUX}"):
@@ -82,6 +88,7 @@ class DemoRelease:
 
 
 TO_DEPLOY = DemoRelease("storefront", "wishlist", 4, with_dry_run)
+FROM_REPOSITORY = DemoRelease("storefront", "catalogue", 4, with_subchart)
 TO_UNDO = DemoRelease("storefront", "reviews", 3, healthy("0.12.1"))
 # A troubled release has a namespace to itself: the cases share their objects' names.
 RELEASES = (
@@ -101,7 +108,7 @@ RELEASES = (
     DemoRelease("recommendations", "ranker", 4, CASES["replicas-conflict"]),
     DemoRelease("analytics", "warehouse", 4, CASES["quota-first-install"]),
     DemoRelease("logging", "log-agent", 3, CASES["daemonset-selector"]),
-    DemoRelease("storefront", "catalogue", 4, healthy("2.3.0", "2.3.1", "2.4.0")),
+    FROM_REPOSITORY,
     DemoRelease("storefront", "cart", 4, healthy("1.9.4", "1.10.0")),
     TO_DEPLOY,
     TO_UNDO,

@@ -131,7 +131,17 @@ DEFAULTS = {
 }
 
 
-def webapp(app: App, version: str, **values: Any) -> list[str]:
+CACHE = """\
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-cache
+data:
+  maxmemory: {{ .Values.size }}
+"""
+
+
+def webapp(app: App, version: str, *, subchart: bool = False, **values: Any) -> list[str]:
     """Writes the chart, and returns the flags that deploy it with these values."""
     files = {
         "values.yaml": yaml.safe_dump(DEFAULTS),
@@ -142,6 +152,10 @@ def webapp(app: App, version: str, **values: Any) -> list[str]:
         "templates/deployment.yaml": DEPLOYMENT,
         "templates/NOTES.txt": NOTES,
     }
+    if subchart:
+        files["charts/cache/Chart.yaml"] = "{apiVersion: v2, name: cache, version: 1.0.0}"
+        files["charts/cache/values.yaml"] = "size: 64mb"
+        files["charts/cache/templates/configmap.yaml"] = CACHE
     app.chart(version, files=files)
     chosen = app.folder / "values.yaml"
     chosen.write_text(yaml.safe_dump({"databasePassword": "only-for-the-demo", **values}))

@@ -10,6 +10,7 @@ from releases.compare.quotas import quota_blockers
 from releases.compare.record_size import size_blocker
 from releases.compare.result import Blocker, Resource, Verdict
 from releases.compare.services import node_ports
+from releases.compare.target import Origin
 from releases.kube.identity import Identity
 
 
@@ -32,7 +33,7 @@ def blockers_of(context: CompareContext, resources: Sequence[Resource]) -> Itera
                 yield Blocker(f"{resource.identity}: {first} asks for the node port {port} too.")
     for hook in context.inventory.hooks:
         yield from hook_blockers(context, hook)
-    if context.target.is_uploaded:
+    if context.target.is_uploaded or context.target.origin == Origin.RENDERED:
         yield from quota_blockers(context, resources)
         if too_large := size_blocker(context.target):
             yield Blocker(too_large)

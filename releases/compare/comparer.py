@@ -16,6 +16,7 @@ from releases.compare.objects import essence, is_marked, marks
 from releases.compare.ownership import inherited_fields, manager_of, settled_fields
 from releases.compare.renewal import renewed
 from releases.compare.result import FLUX_MANAGER, Comparison, Resource, Style, Subject, Verdict
+from releases.compare.supplied import own_secrets
 from releases.compare.target import Origin
 from releases.compare.writes import Writes
 from releases.kube.client import KubeClient, KubeError, Write
@@ -168,7 +169,7 @@ class Comparer:
             style=self.style,
             may_see=self._may_see,
             secrets=secrets_of(subject.stored_records),
-            own_secrets=secrets_of(objects=[document.body for document in unstored]),
+            own_secrets=own_secrets(subject, [each.body for each in unstored]),
             trusted=self._trusted,
             creates_namespace=self._creates_namespace,
             stores_secrets=self._storage_driver == "secret",

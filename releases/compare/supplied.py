@@ -9,10 +9,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from releases.compare.result import Subject
+from releases.compare.target import Origin
 from releases.kube.fields import Path, is_under, item_steps, leaves, value_at
 from releases.kube.identity import Json
 from releases.masking.hiding import mask_object
 from releases.masking.secrets import Secrets, secrets_of
+
+
+def own_secrets(subject: Subject, bodies: Iterable[Json] = ()) -> Secrets:
+    """Those that may be hidden in what a user supplied, which is among `bodies`."""
+    target = subject.target
+    if target.origin != Origin.RENDERED or target.record is None:
+        return secrets_of(objects=bodies)
+    # A field that a render changes may hold a stored secret beside what was typed.
+    return secrets_of([*subject.stored_records, target.record], bodies).less(target.typed)
 
 
 def secrets_for_messages(subject: Subject, objects: Iterable[Json] = ()) -> Secrets:
@@ -25,6 +35,8 @@ def secrets_for_messages(subject: Subject, objects: Iterable[Json] = ()) -> Secr
         for path in paths
     ]
     own = secrets_of(filter(None, [target.record]), [each.body for each in target.documents])
+    if target.origin == Origin.RENDERED:
+        return (known | own).less(target.typed)
     return known.less(json.dumps(given, ensure_ascii=False)) | own
 
 
@@ -43,7 +55,7 @@ def masked_document(subject: Subject, body: Json) -> Json:
     if not supplied:
         return mask_object(body, secrets_of(subject.stored_records, [body]))
     as_stored = mask_object(body, secrets_of(subject.stored_records))
-    as_typed = mask_object(body, secrets_of())
+    as_typed = mask_object(body, own_secrets(subject))
     masked: Json = combined(body, as_stored, as_typed, unedited_leaves(body, supplied))
     return masked
 

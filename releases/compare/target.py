@@ -15,6 +15,8 @@ class Origin(StrEnum):
     CANDIDATE = "candidate"
     # An uploaded record that Refloat itself carries out.
     UPLOADED_RECORD = "uploaded_record"
+    # A stored revision's chart, rendered again with other values or in another version.
+    RENDERED = "rendered"
     # The objects as they were before a plan changed them.
     BACKUPS = "backups"
     # No objects at all, as after an uninstall.
@@ -31,6 +33,8 @@ class Target:
     revision: Record | None = field(default=None, repr=False)
     # The fields that a user edited, by the position of their document; hooks count on after those.
     edited: Mapping[int, tuple[Path, ...]] = field(default_factory=dict)
+    # Of a render: the texts that a user typed among its values, joined.
+    typed: str = field(default="", repr=False)
     # The chart's crds/ folder, on a first install. Helm creates these first, and never owns them.
     definitions: tuple[Document, ...] = field(default=(), repr=False)
 
@@ -56,7 +60,7 @@ class Target:
     def is_user_supplied(self) -> bool:
         """Whether any part is. Such a part must never be compared with a secret value: the diff
         would tell the user whether they had guessed it."""
-        return self.is_uploaded or bool(self.edited)
+        return self.is_uploaded or self.origin == Origin.RENDERED or bool(self.edited)
 
     @property
     def number(self) -> int | None:
@@ -75,7 +79,7 @@ class Target:
             return ((),)
         paths = self._edits_of(document) or ()
         # The cluster stores a Secret's `stringData` as `data`.
-        return (*paths, *(("data", *path[1:]) for path in paths if path[0] == "stringData"))
+        return (*paths, *(("data", *path[1:]) for path in paths if path[:1] == ("stringData",)))
 
     def supplied_documents(self) -> list[tuple[Document, tuple[Path, ...]]]:
         """The resources and hooks of which a user supplied a part, each with those parts."""

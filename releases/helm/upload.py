@@ -78,8 +78,8 @@ def parse_upload(data: bytes) -> Upload:
         raise ManifestTooLarge(TOO_LARGE)
     if data.startswith((b"\x1f\x8b", b"PK\x03\x04")) or data[257:262] == b"ustar":
         raise ManifestError(
-            "This is a packaged chart or another archive, and Refloat does not render charts. "
-            f"Give it to Helm as CHART. {USE_OUTPUT}"
+            "This is a packaged chart or another archive. To deploy a chart, upload it under "
+            f"Change values on the release's page. To check one, give it to Helm. {USE_OUTPUT}"
         )
     text = _text_of(data)
     _require_one_output(len(_ONCE_AN_OUTPUT.findall(_COLOUR.sub("", text))))

@@ -99,11 +99,16 @@ def _own_account() -> Context:
     return Context("in-cluster", cluster, {"tokenFile": str(ACCOUNT_DIR / "token")}, namespace)
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def _proxy_from_environment(server: str) -> str | None:
     parts = urlsplit(server)
-    try:
-        loopback = ipaddress.ip_address(parts.hostname or "").is_loopback
-    except ValueError:
-        loopback = parts.hostname == "localhost"
-    proxy = None if loopback else getproxies_environment().get(parts.scheme)
+    proxy = (
+        None if is_loopback(parts.hostname or "") else getproxies_environment().get(parts.scheme)
+    )
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from releases.helm.given_values import over
 from releases.helm.record import Record
 from releases.kube.fields import Named, Path, children, differences, path_text, value_at
 from releases.kube.identity import Json
@@ -32,9 +33,14 @@ class ManifestText:
     """The text of a revision's documents, split into what masking shows and what it hides."""
 
     def __init__(
-        self, documents: Iterable[Json], visible: Collection[Json], secrets: Secrets
+        self,
+        documents: Iterable[Json],
+        visible: Collection[Json],
+        secrets: Secrets,
+        typed: str = "",
     ) -> None:
-        """`visible` are the documents that the caller may see."""
+        """`visible` are the documents that the caller may see. `typed` is text of theirs: to
+        hide a stored secret in that would confirm a guess."""
         self.secrets = secrets
         shown: list[str] = []
         hidden: list[str] = []
@@ -53,7 +59,7 @@ class ManifestText:
             if is_secret(document):
                 hidden += map(decoded, children(document.get("data")).values())
         self._shown_text, self._hidden_text = "\0".join(shown), "\0".join(hidden)
-        self._hidden_values = {each.strip() for each in hidden}
+        self._hidden_values = {each.strip() for each in hidden if each.strip() not in typed}
 
     def shows(self, text: str) -> bool:
         text = text.strip()
@@ -75,7 +81,7 @@ def values_diff(
     old: Record, new: Record, old_text: ManifestText, new_text: ManifestText
 ) -> list[ValueChange]:
     """Of the values that Helm rendered with: the user's over the chart's. The user's come first."""
-    before, after = (_merged(each.chart_values, each.values) for each in (old, new))
+    before, after = (over(each.chart_values, each.values) for each in (old, new))
     changes = []
     for path in differences(before, after):
         was = _masked(value_at(before, path), path, old_text)
@@ -85,6 +91,34 @@ def values_diff(
         is_set = any(_sets(each.values, path) for each in (old, new))
         changes.append(ValueChange(_shown_path(path, old_text, new_text), was, now, not is_set))
     return sorted(changes, key=lambda change: change.is_default)
+
+
+def masked_values(values: Json, manifest: ManifestText) -> Json:
+    masked: Json = _masked(values, (), manifest)
+    return masked
+
+
+def masked_defaults(node: Any, secrets: Secrets, path: Path = ()) -> Any:
+    """A chart's own values are public, unless they hold a password."""
+    if isinstance(node, dict | list):
+        below = {k: masked_defaults(v, secrets, (*path, k)) for k, v in children(node).items()}
+        return below if isinstance(node, dict) else list(below.values())
+    if isinstance(node, bool) or not node:
+        return node
+    if _is_under_a_secret(path):
+        return HIDDEN
+    return mask_text(node, secrets) if isinstance(node, str) else node
+
+
+def secret_paths(node: Any, manifest: ManifestText, path: Path = ()) -> list[Path]:
+    """The hidden values, less plain words that are hidden only because no manifest shows them."""
+    if isinstance(node, dict | list):
+        below = children(node).items()
+        return [it for key, each in below for it in secret_paths(each, manifest, (*path, key))]
+    is_plain = looks_plain(str(node)) and not (
+        _is_under_a_secret(path) or manifest.hides(str(node))
+    )
+    return [] if is_plain or _masked(node, path, manifest) == node else [path]
 
 
 def _name(document: Json) -> str:
@@ -97,13 +131,6 @@ def _scalars(node: Any) -> Iterator[Any]:
             yield from _scalars(each)
     elif node is not None:
         yield node
-
-
-def _merged(defaults: Any, given: Any) -> Any:
-    """As in Helm, maps merge, a list replaces, and null removes."""
-    if not isinstance(defaults, dict) or not isinstance(given, dict):
-        return given
-    return defaults | {key: _merged(defaults.get(key), each) for key, each in given.items()}
 
 
 def _sets(given: Any, path: Path) -> bool:

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db.models import Count, F, QuerySet
 from django.utils import timezone
 
-from releases.models import Candidate, Release, Revision
+from releases.models import Candidate, ChartPackage, Release, Revision
 
 BATCH = 200
 
@@ -33,6 +33,7 @@ def apply_retention() -> int:
         newest_first = deleted.filter(release=release).order_by("-deployed_at", "-number")
         dropped += _drop(deleted, list(newest_first.values_list("pk", flat=True)[limit:]))
     Release.objects.filter(gone_at__lt=cutoff, revisions=None).delete()
+    ChartPackage.objects.filter(stored_at__lt=cutoff).only("pk").delete()
     return dropped + Candidate.objects.filter(created_at__lt=cutoff).only("pk").delete()[0]
 
 

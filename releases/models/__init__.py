@@ -1,6 +1,7 @@
-"""The mirror of Helm's records and of live state, incidents, and uploaded candidates."""
+"""The mirror of Helm's records and of live state, incidents, candidates and charts."""
 
 from releases.models.candidates import Candidate
+from releases.models.charts import ChartPackage, ChartRepository
 from releases.models.clusters import STALE_AFTER, Cluster, Mirror
 from releases.models.incidents import Incident, IncidentEvent
 from releases.models.releases import (
@@ -23,6 +24,8 @@ __all__ = [
     "STALE_AFTER",
     "TROUBLED",
     "Candidate",
+    "ChartPackage",
+    "ChartRepository",
     "Cluster",
     "Health",
     "Incident",

@@ -89,11 +89,13 @@ def _check_record(plan, cluster):
         with suppress(ValueError):
             records[storage.record_of(stored).version] = storage.record_of(stored)
     new = records.pop(plan.revision)
-    if plan.target in records:
+    if rendering := plan.choices.get("rendering"):
+        assert new.chart_version == rendering["version"]
+    elif plan.target in records:
         # An abandoned resource keeps its old document, which the plan says.
         target = records[plan.target]
         assert new.raw["chart"] == target.raw["chart"]
-        assert new.values == target.values or plan.choices.get("edits")
+        assert new.values == target.values
     elif plan.choices.get("undo") and records:
         bodies = [each.body for each in documents_in(new.manifest)]
 

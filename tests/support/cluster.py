@@ -121,6 +121,13 @@ def sandbox(pytestconfig):
     return shared_cluster(pytestconfig, programs.KUBERNETES)
 
 
+@pytest.fixture(autouse=True)
+def _helm_for_rendering(request):
+    """Never the one on the developer's PATH."""
+    if CLUSTER_FIXTURES & set(request.fixturenames):
+        request.getfixturevalue("settings").REFLOAT_HELM = str(programs.helm(4))
+
+
 @pytest.fixture(scope="session")
 def old_sandbox(pytestconfig):
     """Kubernetes 1.21, also shared."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import requests
 
+from refloat.sandbox import programs
 from refloat.sandbox.processes import TETHER, free_ports
 from refloat.sandbox.waiting import wait_for
 
@@ -177,6 +178,7 @@ class Stack:
             "DJANGO_SETTINGS_MODULE": "refloat.settings",
             "KUBECONFIG": str(kubeconfig or folder / "no-kubeconfig"),
             "REFLOAT_DATA_DIR": str(self.data_dir),
+            "REFLOAT_HELM": str(programs.helm(4)) if kubeconfig else "no-helm",
             **{name: str(value) for name, value in (env or {}).items()},
         }
         self._tokens = {}

@@ -13,10 +13,11 @@ from recovery.batches import models
 from recovery.batches.notices import batch_facts
 from recovery.batches.overview import Overview, overview_of, shapes_of
 from recovery.batches.queries import find_batch, visible_batches
+from recovery.choices.available import OTHER_FIELDS
 from recovery.models import State
 from releases.failures import failure_groups
 from releases.mirror.queries import visible_releases
-from web.api.edit_shapes import edits_field
+from web.api.edit_shapes import ChartChange, edits_field
 from web.api.endpoint import Endpoint, operation
 from web.api.paging import Paged, by_offset, newest_first, page_of
 from web.api.plan_shapes import Approval, Consent, PlanDetail
@@ -37,10 +38,11 @@ class WithShapes(Input):
     shapes = serializers.BooleanField(default=True, help_text="False leaves `shapes` empty.")
 
 
-class BatchProposal(Reason):
+class BatchProposal(ChartChange, Reason):
     releases = strings(help_text=f"Up to {proposing_batches.MAX_RELEASES} ids, the canaries first.")
     direction = Choice(models.BatchDirection.values, required=False, help_text="By default finish.")
     edits = edits_field()
+    confirm = serializers.ListField(child=Choice([OTHER_FIELDS]), default=list, max_length=1)
     timeout = serializers.IntegerField(required=False, help_text="Seconds that each wait may take.")
     canary = serializers.IntegerField(
         default=proposing_batches.CANARY, help_text="How many run first."

@@ -21,10 +21,18 @@ from releases.candidates import find_candidate, submit_candidate
 from releases.compare import result
 from releases.compare.result import Result
 from releases.helm.manifest import MAX_UPLOAD_BYTES
+from releases.helm.upload import TOO_LARGE
 from releases.mirror.queries import find_release
 from releases.models import Candidate as CandidateRow
-from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose, SuggestedEdit
-from web.api.endpoint import Endpoint, operation
+from web.api.edit_shapes import (
+    MAX_OPEN_PLANS,
+    AppliedEdit,
+    OpenPlan,
+    Purpose,
+    Rendering,
+    SuggestedEdit,
+)
+from web.api.endpoint import Endpoint, Upload, operation
 from web.api.releases import ref_of
 from web.api.shapes import Choice, Input, Output, Reason, revision_number, strings
 
@@ -117,6 +125,8 @@ class Diff(Output):
     goal = serializers.CharField(help_text="finish, back, adopt, deploy, undo or uninstall.")
     confirmation = serializers.CharField(help_text="If set, a plan needs `goal` in its `confirm`.")
     edits = AppliedEdit(many=True)
+    other_fields = strings(help_text="If there are any, a plan needs `other-fields` in `confirm`.")
+    rendering = Rendering(allow_null=True, help_text="Set if Helm rendered the target.")
     suggested_edits = SuggestedEdit(many=True, help_text="Evident fixes.")
     open_plans = OpenPlan(many=True, help_text="Read these before proposing another.")
 
@@ -131,6 +141,8 @@ def _diff(caller: Caller, ref: str, compared: ReleaseComparison, with_yaml: bool
         "goal": compared.goal,
         "confirmation": compared.confirmation,
         "edits": [edit_json(each) for each in compared.edits],
+        "other_fields": compared.other_fields,
+        "rendering": compared.rendering and asdict(compared.rendering),
         "suggested_edits": [asdict(each) for each in suggested_edits(compared)],
         "open_plans": open_plans_of(caller, ref)[:MAX_OPEN_PLANS],
         "deployable": compared.comparison.target.record is not None,
@@ -193,7 +205,7 @@ class Candidates(Endpoint):
         "submit_candidate",
         "Compare the cluster with rendered manifests",
         query=Detail,
-        upload_limit=MAX_UPLOAD_BYTES,
+        upload=Upload("application/yaml", MAX_UPLOAD_BYTES, TOO_LARGE),
         answer=Candidate,
         status=201,
     )

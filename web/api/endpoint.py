@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from django.conf import settings
@@ -19,7 +20,6 @@ from rest_framework.views import APIView
 from access.addresses import client_address
 from access.caller import Caller, caller_of
 from access.refusals import Forbidden, NotFound
-from releases.helm.upload import TOO_LARGE
 from web.api.bodies import JSON_LIMIT, parse_object, read_body
 from web.api.errors import TryLater
 from web.api.idempotency import KEY_PATTERN, once
@@ -51,6 +51,15 @@ ON_BEHALF_OF = OpenApiParameter(
     location=OpenApiParameter.HEADER,
     description="PROVIDER:ID of a linked chat identity, for a token that may delegate.",
 )
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A body that is a file, not JSON."""
+
+    media_type: str
+    limit: int
+    too_large: str
 
 
 class Endpoint(APIView):
@@ -122,7 +131,7 @@ def operation(
     *,
     query: type[Input] = Input,
     body: type[Input] = Input,
-    upload_limit: int = 0,
+    upload: Upload | None = None,
     answer: type[Output] | None = None,
     download: Collection[str] = (),
     status: int = 200,
@@ -130,7 +139,7 @@ def operation(
     remembered: bool = True,
     secrets: Collection[str] = (),
 ) -> Callable[[Handler], Handler]:
-    """`upload_limit` takes YAML in place of JSON; `download` lists the media types of a file.
+    """`download` lists the media types of a file.
 
     A POST's answer is `remembered` for its Idempotency-Key, less the fields named in `secrets`.
     """
@@ -143,9 +152,9 @@ def operation(
             if admin and not self.caller.is_admin:
                 raise Forbidden("This needs the admin role on every cluster.")
             self.query = query.read_query(request.query_params)
-            too_large = TOO_LARGE if upload_limit else ""
-            self.upload = read_body(request._request, upload_limit or JSON_LIMIT, too_large)
-            self.body = {} if upload_limit else body.read(parse_object(self.upload))
+            limit = (upload.limit, upload.too_large) if upload else (JSON_LIMIT, "")
+            self.upload = read_body(request._request, *limit)
+            self.body = {} if upload else body.read(parse_object(self.upload))
             key = request.headers.get(IDEMPOTENCY_KEY.name)
             if key is None or not keyed:
                 return handler(self, request, **path)
@@ -163,8 +172,8 @@ def operation(
             operation_id=name,
             summary=summary,
             parameters=[*([] if query is Input else [query]), *headers],
-            request={"application/yaml": OpenApiTypes.STR}
-            if upload_limit
+            request={upload.media_type: OpenApiTypes.STR}
+            if upload
             else (None if body is Input else body),
             responses=(responses or {status: answer})
             | {code: OpenApiResponse(Error, text) for code, text in ERRORS.items()},

@@ -12,7 +12,7 @@ from recovery.plans.outcomes import is_recovered
 from recovery.plans.queries import open_plans_of
 from recovery.secret_changes import secret_changes
 from recovery.steps.actions import Action, Direction
-from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose
+from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose, Rendering
 from web.api.outcome_shapes import NO_OUTCOME, Outcome
 from web.api.paging import Paged
 from web.api.shapes import Choice, Input, Note, Output, Reason, strings
@@ -151,6 +151,7 @@ class Plan(Output):
     goal = serializers.CharField(source="choices.goal", allow_null=True, help_text="As proposed.")
     undo = serializers.IntegerField(source="choices.undo", allow_null=True)
     edits = AppliedEdit(source="choices.edits", many=True, default=list)
+    rendering = Rendering(source="choices.rendering", allow_null=True)
     reason = serializers.CharField()
     proposer = serializers.CharField(source="proposer_name")
     impact = serializers.DictField(child=strings())

@@ -3,6 +3,7 @@ from django.urls import path, re_path
 from web.api import (
     accounts,
     batches,
+    charts,
     clusters,
     comparisons,
     evidence,
@@ -29,6 +30,8 @@ urlpatterns = [
     path(f"{RELEASE}/pods/", evidence.Pods.as_view(), name="pods"),
     path(f"{RELEASE}/logs/", evidence.Logs.as_view(), name="logs"),
     path(f"{RELEASE}/candidates/", comparisons.Candidates.as_view(), name="candidates"),
+    path(f"{RELEASE}/chart-versions/", charts.ChartVersions.as_view(), name="chart-versions"),
+    path(f"{RELEASE}/charts/", charts.Charts.as_view(), name="charts"),
     path(f"{RELEASE}/pause/", comparisons.Pause.as_view(), name="pause"),
     path(f"{RELEASE}/resume/", comparisons.Resume.as_view(), name="resume"),
     path(f"{REVISION}/", revisions.OneRevision.as_view(), name="revision"),

@@ -13,8 +13,10 @@ from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
 from recovery import proposing_batches
 from recovery.batches.models import BatchDirection
+from recovery.choices.available import OTHER_FIELDS
 from recovery.choices.edits.edit import Edit
 from releases.failures import failing_like, failure_groups
+from releases.helm.given_values import UnreadableValues, read_values
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import NEEDS_ATTENTION, Release
 from web.pages.responses import respond, word_in
@@ -37,6 +39,13 @@ class BatchForm(forms.Form):
         min_value=1,
         max_value=proposing_batches.MAX_AT_ONCE,
     )
+    values = forms.CharField(
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"}),
+        help_text="YAML, merged over each release's own values.",
+    )
+    chart_version = forms.CharField(required=False, max_length=120)
     resource = forms.CharField(
         required=False, help_text="Such as Deployment/web, or Deployment/{release}-web."
     )
@@ -45,12 +54,19 @@ class BatchForm(forms.Form):
     )
     value = forms.CharField(required=False, strip=False)
     is_json = forms.BooleanField(label="The value is JSON, such as 3, true or null", required=False)
+    leaves_others = forms.BooleanField(
+        label="Leave other fields that hold the same value as they are", required=False
+    )
     reason = forms.CharField(help_text="Goes on the audit trail.")
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         resource, path, value = (data.get(name, "") for name in ("resource", "path", "value"))
-        data["edits"] = []
+        data["edits"], data["confirm"] = [], [OTHER_FIELDS] if data.get("leaves_others") else []
+        try:
+            data["values"] = read_values(data.get("values", "")) or None
+        except UnreadableValues as error:
+            raise forms.ValidationError({"values": str(error)}) from None
         if resource or path or value:
             if not (resource and path):
                 raise forms.ValidationError("An edit needs a resource and a field.")
@@ -72,7 +88,16 @@ def new_batch(request: HttpRequest) -> HttpResponse:
         try:
             if not form.is_valid():
                 raise BadInput("Correct the form and send it again.")
-            names = ("reason", "direction", "edits", "canary", "at_once")
+            names = (
+                "reason",
+                "direction",
+                "edits",
+                "values",
+                "chart_version",
+                "confirm",
+                "canary",
+                "at_once",
+            )
             choices = {name: form.cleaned_data[name] for name in names}
             return redirect(
                 proposing_batches.propose_batch(caller=caller, releases=chosen, **choices)

@@ -1,4 +1,4 @@
-"""Fix a value: edit fields of a revision, see the verdicts again, and propose.
+"""Edit a field: edit fields of a revision, see the verdicts again, and propose.
 
 An edit's value may be a secret, so the edits made so far travel in the form, never in the URL.
 """
@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods
 from pydantic import TypeAdapter, ValidationError
 
 from access.caller import caller_of
-from access.refusals import BadInput, Refusal
+from access.refusals import BadInput, Conflict, Refusal
 from access.roles import Role
 from recovery.choices.edits.applying import Editable, apply_edits, editables, find_editable
 from recovery.choices.edits.edit import Edit
@@ -51,6 +51,13 @@ def edit(request: HttpRequest, cluster: str, namespace: str, name: str) -> HttpR
     typed = (request.POST if request.method == "POST" else request.GET).copy()
     edits, refusal = _read_edits(request.POST.get("edits", "[]")), None
     try:
+        if request.POST.get("do") == "propose" and (typed.get("path") or typed.get("value")):
+            typed["do"] = "add"
+            edits = _changed(edits, typed, subject)
+            raise Conflict(
+                "You had typed an edit without adding it, so nothing was proposed. It is added "
+                "now. Read the outcome, then propose."
+            )
         if request.POST.get("do") == "propose":
             chosen = chosen_in(request.POST)
             plan = propose_plan(

@@ -2,6 +2,7 @@ from django.urls import include, path
 
 from web.pages import (
     candidates,
+    changing,
     clusters,
     editing,
     evidence,
@@ -22,6 +23,7 @@ _release = [
     path("pods/", evidence.pods, name="release-pods"),
     path("logs/", evidence.log, name="release-log"),
     path("edit/", editing.edit, name="release-edit"),
+    path("change/", changing.change, name="release-change"),
     path("uninstall/", goals.uninstall, name="release-uninstall"),
     path("revisions/", revisions.revisions, name="release-revisions"),
     path("manifest/", revisions.manifest, name="release-manifest"),

@@ -92,8 +92,10 @@ def _own_pages(
     if is_installed:
         number = newest_attempt(release, timeline)
         fixes = suggested_edits(compared) if compared else []
-        detail = fixes[0].description if fixes else f"Change one field of revision {number}"
-        url = f"{reverse('release-edit', kwargs=ref)}?target={number}"
+        detail = fixes[0].description if fixes else "Change values, or the chart's version"
+        url = (
+            f"{reverse('release-edit' if fixes else 'release-change', kwargs=ref)}?target={number}"
+        )
         yield Link(Way.EDIT, "pencil", "Fix a value", f"{detail}.", url=url)
     detail = "Upload the output of a Helm dry-run, and Refloat deploys it."
     url = f"{reverse('upload')}?{urlencode(ref)}"

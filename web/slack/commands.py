@@ -21,11 +21,15 @@ from releases.models import NEEDS_ATTENTION, Health, Release
 from web.slack.proposals import (
     EDIT_USAGE,
     MIGRATE_USAGE,
+    SET_USAGE,
+    VERSION_USAGE,
     propose_deploy,
     propose_edit,
     propose_migrate,
     propose_undo,
     propose_uninstall,
+    propose_values,
+    propose_version,
 )
 from web.summaries import (
     plan_lines,
@@ -45,7 +49,9 @@ HELP = [
     "show NUMBER: a plan, with Approve and Reject",
     "finish RELEASE REASON: propose to finish the failed upgrade",
     "back RELEASE REASON: propose to go back to the last good revision",
-    f"{EDIT_USAGE}: propose to fix one value; put quotes around a VALUE that has spaces",
+    f"{SET_USAGE}: propose to change values, as with Helm's --set",
+    f"{VERSION_USAGE}: propose another version of its chart",
+    f"{EDIT_USAGE}: propose to edit one field; put quotes around a VALUE that has spaces",
     "deploy CANDIDATE REASON: propose to deploy an uploaded dry-run",
     "undo NUMBER REASON: propose to undo a plan",
     "uninstall RELEASE NAME REASON: propose to uninstall; NAME is its name again, to confirm",
@@ -54,7 +60,7 @@ HELP = [
     "RELEASE is CLUSTER/NAMESPACE/NAME, or as much of its end as is unique.",
 ]
 # Either can outlast Slack's three seconds: the first ask the cluster, the second wait for locks.
-PROPOSING = ("finish", "back", "edit", "deploy", "undo", "uninstall", "migrate")
+PROPOSING = ("finish", "back", "set", "version", "edit", "deploy", "undo", "uninstall", "migrate")
 DECIDING = ("reject", "cancel")
 
 
@@ -77,9 +83,12 @@ def run_command(caller: Caller, text: str) -> Message:
             return _show_release(caller, _find_release(caller, subject))
         case "finish" | "back" as verb if subject:
             return _propose(caller, _find_release(caller, subject), verb == "back", reason)
-        case "edit" if subject:
+        case "set" | "version" | "edit" as verb if subject:
+            propose = {"set": propose_values, "version": propose_version, "edit": propose_edit}[
+                verb
+            ]
             text = reason.replace(DOT, ".")
-            return _proposed(caller, propose_edit(caller, _find_release(caller, subject), text))
+            return _proposed(caller, propose(caller, _find_release(caller, subject), text))
         case "deploy" if subject:
             return _proposed(caller, propose_deploy(caller, subject, reason))
         case "undo" if subject:

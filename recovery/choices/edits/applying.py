@@ -12,9 +12,8 @@ from itertools import combinations
 from typing import Any
 
 from access.refusals import BadInput
-from recovery.choices.edits.edit import AppliedEdit, Edit
+from recovery.choices.edits.edit import AppliedEdit, Edit, EditedField
 from recovery.choices.edits.paths import by_name, by_position, parse_path
-from recovery.choices.edits.values import StoredValues
 from recovery.choices.keys import key_of
 from releases.compare.result import Subject
 from releases.compare.target import Target
@@ -89,7 +88,7 @@ def find_editable(name: str, among: Sequence[Editable]) -> Editable:
     raise BadInput(f"The target has no resource {name[:300]!r}. Give its key, or Kind/name.")
 
 
-def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[AppliedEdit, ...]]:
+def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[EditedField, ...]]:
     target = subject.target
     if not edits or target.record is None:
         return target, ()
@@ -99,10 +98,9 @@ def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[
     grouped: dict[Editable, list[Edit]] = {}
     for edit in edits:
         grouped.setdefault(find_editable(edit.resource, everything), []).append(edit)
-    values = StoredValues(target.record, secrets)
     edited: dict[Editable, Document] = {}
-    supplied: dict[int, tuple[Path, ...]] = {}
-    applied: list[AppliedEdit] = []
+    supplied = dict(target.edited)
+    applied: list[EditedField] = []
     for editable, own in grouped.items():
         before = editable.document.body
         masked = mask_object(before, secrets)
@@ -111,10 +109,11 @@ def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[
         _require_still_masked(before, masked, mask_object(after, secrets), changes)
         edited[editable] = replace(editable.document, body=after, text="")
         typed = (by_name(after, it.path) for it in changes if it.is_supplied)
-        supplied[everything.index(editable)] = tuple(typed)
+        position = everything.index(editable)
+        supplied[position] = (*supplied.get(position, ()), *typed)
         # What was typed is masked by its place alone: a stored secret would confirm a guess.
         shown = mask_object(after, Secrets(frozenset(), frozenset()))
-        for change in changes:
+        for edit, change in zip(own, changes, strict=True):
             old, old_shown = value_at(before, change.path), value_at(masked, change.path)
             new_shown = None if change.value is None else value_at(shown, change.path)
             if old != old_shown and not change.is_supplied and change.value is not None:
@@ -122,9 +121,10 @@ def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[
             result = AppliedEdit(
                 editable.identity, editable.hook is not None, change.text, old_shown, new_shown
             )
-            applied.append(values.correct(result, editable.document, old, change.value))
+            path = by_name(before, change.path)
+            applied.append(EditedField(edit, result, path, old, change.value))
     documents = tuple(edited.get(it, it.document) for it in everything if it.hook is None)
-    record = _record(target.record, everything, edited, values.config)
+    record = _record(target.record, everything, edited)
     return replace(target, documents=documents, record=record, edited=supplied), tuple(applied)
 
 
@@ -210,12 +210,8 @@ def _require_still_masked(before: Json, masked: Json, after: Json, changes: list
             )
 
 
-def _record(
-    record: Record, everything: list[Editable], edited: dict[Editable, Document], config: Json
-) -> Record:
+def _record(record: Record, everything: list[Editable], edited: dict[Editable, Document]) -> Record:
     raw = {**record.raw, "hooks": deepcopy([it for it in record.raw.get("hooks") or () if it])}
-    if config != record.values:
-        raw["config"] = config
     for hook in {each.hook for each in edited}:
         text = render_manifest(edited.get(it, it.document) for it in everything if it.hook == hook)
         if hook is None:

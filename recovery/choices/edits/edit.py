@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from releases.kube.fields import Path
 from releases.kube.identity import Identity
 
 
@@ -27,10 +28,34 @@ class AppliedEdit:
     path: str
     before: Any
     after: Any
-    # The stored value that was corrected with it, as in `image.tag`; empty if none was.
+    # The value that Helm rendered it from, as in `image.tag`; empty if there is none.
     value_path: str = ""
     # The same correction for the repository: a flag for Helm, and lines for a values file.
     set_flag: str = ""
     values_snippet: str = ""
     # What the next `helm upgrade` does to the edit.
     note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class EditedField:
+    edit: Edit
+    shown: AppliedEdit
+    path: Path
+    old: Any = field(repr=False)
+    new: Any = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.shown.identity.key} {self.shown.path}"
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The value that an edited field comes from, or why the chart could not tell. Masked."""
+
+    field: str
+    value_path: str = ""
+    set_flag: str = ""
+    values_snippet: str = ""
+    why_not: str = ""

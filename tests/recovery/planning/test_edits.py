@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import pytest
 
 from access.refusals import BadInput
 from recovery.choices.edits.applying import apply_edits
 from recovery.choices.edits.edit import Edit
+from recovery.choices.edits.others import left_behind
 from recovery.choices.edits.paths import parse_path
+from recovery.choices.edits.sources import StoredValues
 from refloat.sandbox.objects import config_map, deployment, named
 from releases.helm.manifest import documents_in
 from releases.kube.fields import leaves, path_text, value_at
+from releases.masking.secrets import secrets_of
+from releases.rendering.values import set_flag
 from tests.recovery.planning.records import subject
 
 WEB = "spec.template.spec.containers[web]"
@@ -23,6 +29,11 @@ OBJECTS = (
 
 def edited(*edits, **options):
     return apply_edits(subject(*OBJECTS, **options), [Edit(*each) for each in edits])
+
+
+def sources(stored, edit):
+    known = StoredValues(stored.target.record, secrets_of(stored.stored_records))
+    return known, known.sources(apply_edits(stored, [edit])[1][0])
 
 
 def test_every_path_that_the_diff_prints_is_read_back():
@@ -111,6 +122,7 @@ IMAGE_VALUES = {"image": {"repository": "example.invalid/web", "tag": "v2-typo"}
 @pytest.mark.parametrize(
     ("edit", "values", "defaults", "flag", "corrected"),
     [
+        (IMAGE, {"tag": "v2-typo"}, {"other": "v2-typo"}, "--set tag=v2", {"tag": "v2"}),
         (IMAGE, {"tag": "v2-typo"}, {"tag": "v1"}, "--set tag=v2", {"tag": "v2"}),
         (IMAGE, {}, IMAGE_VALUES, "--set image.tag=v2", {"image": {"tag": "v2"}}),
         (
@@ -126,11 +138,10 @@ IMAGE_VALUES = {"image": {"repository": "example.invalid/web", "tag": "v2-typo"}
             ("Deployment/web", f"{WEB}.env[API_KEY].value", "canary-new"),
             {"apiKey": "canary-key"},
             {},
-            "--set-string apiKey=VALUE",
+            "--set apiKey=canary-new",
             {"apiKey": "canary-new"},
         ),
-        # Two sources, none, part of a word, a change beyond the value, and a mere type.
-        (IMAGE, {"tag": "v2-typo"}, {"other": "v2-typo"}, "", None),
+        # None, part of a word, a change beyond the value, and a mere type.
         (IMAGE, {"tag": "v9"}, {}, "", None),
         ((*IMAGE[:2], "example.invalid/web:v2-fix"), {"word": "typo"}, {}, "", None),
         ((*IMAGE[:2], "other/web:v2"), IMAGE_VALUES, {}, "", None),
@@ -145,17 +156,20 @@ IMAGE_VALUES = {"image": {"repository": "example.invalid/web", "tag": "v2-typo"}
         ),
     ],
 )
-def test_the_one_value_behind_an_edit_is_corrected(edit, values, defaults, flag, corrected):
-    target, (applied,) = edited(edit, values=values, defaults=defaults)
+def test_the_value_that_is_rendered_first(edit, values, defaults, flag, corrected):
+    stored = subject(*OBJECTS, values=values, defaults=defaults)
+    known, found = sources(stored, Edit(*edit))
 
-    assert (applied.set_flag, target.record.values) == (flag, corrected or values)
-    assert "undoes this edit" in applied.note
-    assert "canary" not in repr(applied)
+    assert [
+        (set_flag(path, it, is_text=isinstance(it, str)), known.with_leaf(values, path, it))
+        for path, it in found[:1]
+    ] == ([(flag, corrected)] if flag else [])
+    assert apply_edits(stored, [Edit(*edit)])[0].record.values == values
 
 
 def test_quoting_a_masked_value_does_not_let_another_edit_uncover_it():
     quote = ("Deployment/web", f"{WEB}.args[2]", None, True)
-    assert edited(quote)[1][0].after == "[hidden]"
+    assert edited(quote)[1][0].shown.after == "[hidden]"
     with pytest.raises(BadInput, match="move or reveal"):
         edited(("Deployment/web", f"{WEB}.args[1]", "--print"), quote)
 
@@ -163,22 +177,32 @@ def test_quoting_a_masked_value_does_not_let_another_edit_uncover_it():
 @pytest.mark.parametrize(
     ("values", "traced"),
     [
-        ({"user": "web", "password": "web"}, "password"),
-        ({"user": "web"}, ""),
-        ({"user": "web", "password": "web", "adminPassword": "web"}, ""),
+        ({"user": "web", "password": "web"}, ["password"]),
+        ({"user": "web"}, []),
     ],
 )
 def test_tracing_does_not_say_what_else_a_masked_value_equals(values, traced):
     web = deployment("web", container={"env": [{"name": "PASSWORD", "value": "web"}]})
     edit = Edit("Deployment/web", f"{WEB}.env[PASSWORD].value", "new")
 
-    _, (applied,) = apply_edits(subject(web, values=values), [edit])
+    _, found = sources(subject(web, values=values), edit)
 
-    assert applied.value_path == traced
-    assert ("user" in applied.note, "adminPassword" in applied.note) == (False, False)
+    assert [path_text(path) for path, _ in found] == traced
 
 
-def test_the_snippet_shows_no_other_stored_value():
-    assert edited(IMAGE, values=IMAGE_VALUES)[1][0].values_snippet == "image:\n  tag: v2\n"
-    _, (applied,) = edited(IMAGE, values={"sites": [{"tag": "v2-typo", "login": "canary"}]})
-    assert (applied.value_path, "canary" in repr(applied)) == ("sites[0].tag", False)
+def test_an_edit_names_the_fields_that_changed_together_with_it():
+    def web(tag):
+        init = [{"name": "migrate", "image": f"example.invalid/migrate:{tag}"}]
+        body = deployment("web", tag)
+        body["spec"]["template"]["spec"]["initContainers"] = init
+        return body
+
+    stored = replace(subject(web("v2-typo")), last_good=subject(web("v1")).target.record)
+    init = Edit(IMAGE[0], "spec.template.spec.initContainers[migrate].image", "migrate:v2")
+
+    (one,) = left_behind(stored, *apply_edits(stored, [Edit(*IMAGE)]))
+
+    assert one.endswith(
+        "as they are: spec.template.spec.initContainers[migrate].image of Deployment web."
+    )
+    assert not list(left_behind(stored, *apply_edits(stored, [Edit(*IMAGE), init])))

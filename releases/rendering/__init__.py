@@ -1,0 +1,1 @@
+"""Renders a chart again, with Helm itself. Nothing here knows the database."""
