@@ -192,11 +192,11 @@ def _with_guesses(rendering: Rendering, guessed: list[Path], namespace: str) -> 
     secrets, edited = secrets_of([target.record]), dict(target.edited)
     for position, part in enumerate(parts_of(target.record, namespace)):
         if hidden := tuple(differences(part.body, mask_object(part.body, secrets))):
-            edited[position] = tuple(dict.fromkeys((*edited.get(position, ()), *hidden)))
+            edited[position] = tuple(dict.fromkeys((*hidden, *edited.get(position, ()))))
     rows = {path_text(it): ValueChange(path_text(it), HIDDEN, CHANGED) for it in guessed}
     rows |= {each.path: each for each in facts.values}
     warnings = tuple(
         it for it in facts.warnings if not it.startswith("These values change nothing")
     )
     facts = replace(facts, values=tuple(rows.values()), warnings=warnings)
-    return Rendering(replace(target, edited=edited), facts)
+    return Rendering(replace(target, edited=dict(sorted(edited.items()))), facts)

@@ -1,5 +1,6 @@
 """Renders one revision's chart again: first as it is stored, to prove it, then with a change."""
 
+import re
 import threading
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,7 +15,7 @@ from access.refusals import BadInput, Conflict
 from access.roles import Role
 from releases.charts.packages import chart_with, packages_of
 from releases.documents import manifest_text
-from releases.helm.history import is_recovery
+from releases.helm.history import RECOVERY_PREFIX, is_recovery, is_rollback
 from releases.helm.record import Record
 from releases.kube.fields import Path, differences, value_at
 from releases.kube.identity import Json
@@ -22,7 +23,7 @@ from releases.masking.hiding import mask_object, redact
 from releases.masking.secrets import is_secret, secrets_of
 from releases.masking.values import secret_paths
 from releases.models import ChartPackage, Release
-from releases.observe import may_reveal, record_of, revision_of
+from releases.observe import may_reveal, record_of
 from releases.rendering.baseline import Baseline, Cause
 from releases.rendering.generated import Generated
 from releases.rendering.helm import MAX_ERROR, HelmError, NoHelm, OverLimit, find_helm
@@ -37,6 +38,9 @@ from releases.rendering.values import large_integers, scalars, set_as_integers
 # Renders of stored values that looked nothing up, so that the next preview needs only one render.
 _STORED: TTLCache[tuple[object, ...], Record] = TTLCache(maxsize=16, ttl=300)
 _LOCK = threading.Lock()
+_COPIED = re.compile(
+    rf"(?:Rollback to|{RECOVERY_PREFIX}\d+: (?:finished|went back to) revision) (\d{{1,9}})"
+)
 
 
 class CannotRender(Conflict):
@@ -86,11 +90,7 @@ class Renderer:
             caller, release, self.namespace
         )
         self._stand_ins = StandIns(), StandIns()
-        # A rollback and a plan copy a manifest, which may hold the number of its first revision.
-        row = revision_of(release, number)
-        alike = release.history().filter(content=row.content) if row.content else None
-        first = (alike.first() if alike else None) or row
-        self.first_revision, self._is_of_plan = first.number, is_recovery(first.description)
+        self.first_revision, self._is_of_plan = _origin_of(release, number)
 
     def changed(self, change: Change) -> tuple[Source, Merged]:
         """Raises a Refusal that says what is needed."""
@@ -215,6 +215,10 @@ class Renderer:
             ) from None
         generated = Generated(*(each.real for each in self._stand_ins))
         merged = Merge(baseline, records, generated, blind=renders.is_blind).merged()
+        # Helm's record has the stand-ins that it was given, and its notes the fresh passwords.
+        notes = generated.replaced(merged.record.notes, 0)
+        info = merged.record.raw["info"] | {"notes": notes}
+        merged.record = Record(merged.record.raw | {"config": change.values, "info": info})
         if merged.need_secrets:
             raise CannotRender(
                 f"{self.listed(merged.need_secrets)} may need a secret value. A chart gets those "
@@ -238,6 +242,24 @@ class Renderer:
     def _masked(self, error: Exception, change: Change) -> str:
         records = [self.stored, Record({"config": change.values})]
         return redact(str(error)[:20_000], records, self.lookups.objects)[:MAX_ERROR]
+
+
+def _origin_of(release: Release, number: int) -> tuple[int, bool]:
+    """A rollback and a plan copy a manifest, which may hold the number that it was rendered as.
+    Gives that number, and whether a plan has changed the manifest since."""
+    rows, is_changed = {each.number: each for each in release.history()}, False
+    while row := rows.get(number):
+        copied = _COPIED.match(row.description)
+        earlier = [it for it in rows.values() if it.number < number and it.content == row.content]
+        is_copy = is_recovery(row.description) or is_rollback(row)
+        is_changed |= is_recovery(row.description) and not earlier
+        if copied and int(copied[1]) < number:
+            number = int(copied[1])
+        elif is_copy and earlier and ": deployed " not in row.description:
+            number = earlier[-1].number
+        else:
+            break
+    return max(number, 1), is_changed
 
 
 class _Renders:

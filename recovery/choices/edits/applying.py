@@ -121,7 +121,7 @@ def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[
             result = AppliedEdit(
                 editable.identity, editable.hook is not None, change.text, old_shown, new_shown
             )
-            path = by_name(before, change.path)
+            path = by_name(after if old is None else before, change.path)
             applied.append(EditedField(edit, result, path, old, change.value))
     documents = tuple(edited.get(it, it.document) for it in everything if it.hook is None)
     record = _record(target.record, everything, edited)

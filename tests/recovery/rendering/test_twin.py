@@ -27,7 +27,9 @@ def password(app):
 def outcome(app):
     record = app.records()[-1]
     texts = [record["manifest"], *(each["manifest"] for each in record["hooks"])]
-    bodies = [it.body for text in texts for it in parse_manifest(text.replace(password(app), "-"))]
+    bodies = [
+        it.body for text in texts for it in parse_manifest(text.replace(password(app), "own"))
+    ]
     rollouts = {
         it["metadata"]["name"]: it["metadata"]["generation"] for it in app.objects("deploy")
     }
@@ -125,3 +127,8 @@ def test_every_field_follows_an_edit_that_comes_from_a_value(release, change):
     assert (data["port"], data["limit"]) == ("6000", "5432")
     assert plan.choices["edits"][0]["set_flag"] == "--set port=6000"
     assert app.records()[-1]["config"] == {"port": 6000}
+
+    # Its hook is still named after revision 1, and that must not make the chart look wrong.
+    change(release, values={"tag": "v2"})
+
+    assert app.get("configmap", "migrate-3")["data"]["port"] == "6000"

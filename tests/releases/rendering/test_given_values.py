@@ -44,7 +44,7 @@ def test_a_values_file_as_people_save_it():
     assert read_values("\ufeff---\r\na: 1 # why\r\n---\r\nb: 2\r\n") == {"a": 1, "b": 2}
     assert read_values("# nothing\n") == {}
     with pytest.raises(UnreadableValues, match="line 4"):
-        read_values("a: 1\n---\nb: 1\nc: [\n")
+        read_values("a: 1\n---\nb: 1\nc: d: e\n")
 
 
 @pytest.mark.parametrize("seed", range(50))
