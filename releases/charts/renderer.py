@@ -39,7 +39,7 @@ from releases.rendering.values import large_integers, scalars, set_as_integers
 _STORED: TTLCache[tuple[object, ...], Record] = TTLCache(maxsize=16, ttl=300)
 _LOCK = threading.Lock()
 _COPIED = re.compile(
-    rf"(?:Rollback to|{RECOVERY_PREFIX}\d+: (?:finished|went back to) revision) (\d{{1,9}})"
+    rf"(?:Rollback to|{RECOVERY_PREFIX}\d+: (?!deployed)[a-z ]+ revision) (\d{{1,9}})"
 )
 
 
