@@ -19,7 +19,7 @@ HEADER_LIMIT = 150
 SECTION_LIMIT = 3000
 MOST_SECTIONS = 3
 _TOO_LONG = "This plan is too long to show here. Read it, and decide, on its page in Refloat."
-APPROVE, REJECT, OPEN = "approve", "reject", "open"
+APPROVE, REJECT, OPEN, PULL_REQUEST = "approve", "reject", "open", "pull-request"
 
 
 def message(
@@ -30,6 +30,7 @@ def message(
     plan: int | None = None,
     digest: str = "",
     details: Sequence[str] = (),
+    fix_of: int | None = None,
 ) -> dict[str, Any]:
     """With `plan`, it has buttons that decide on that plan as it stood at `digest`: but only if
     all its `lines` and `details` fit, since nobody may approve what they cannot read."""
@@ -40,6 +41,9 @@ def message(
         sections += [_TOO_LONG] * (plan is not None)
     blocks: list[Block] = [HeaderBlock(text=_plain(escape_line(title, HEADER_LIMIT)))]
     blocks += [SectionBlock(text=_plain(text)) for text in sections if text]
+    if fix_of is not None:
+        label = _plain("Open a pull request")
+        buttons.append(ButtonElement(text=label, action_id=PULL_REQUEST, value=str(fix_of)))
     if url:
         buttons.append(ButtonElement(text=_plain("Open in Refloat"), action_id=OPEN, url=url))
     if buttons:

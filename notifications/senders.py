@@ -75,5 +75,8 @@ def _send_to_slack(url: str, notification: Notification) -> None:
         plan=notification.data["plan"] if decidable else None,
         digest=notification.data.get("digest", ""),
         details=notification.details,
+        fix_of=notification.data["plan"]
+        if notification.data.get("has_fix") and settings.REFLOAT_SLACK_SIGNING_SECRET
+        else None,
     )
     post_json(url, json.dumps(message).encode())

@@ -1,9 +1,12 @@
+from functools import cached_property
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from audit.fields import SealedField
+from releases.models import Fix
 
 
 class State(models.TextChoices):
@@ -128,6 +131,15 @@ class Plan(models.Model):
     def is_completed(self) -> bool:
         """Whether every step ran. It has failed all the same if the release does not serve."""
         return self.state == State.SUCCEEDED or bool(self.outcome.get("completed"))
+
+    @cached_property
+    def fix(self) -> Fix | None:
+        """What the release's source must say for the next deploy to give the same result."""
+        return Fix.objects.defer("payload").filter(plan=self.pk).first()
+
+    @property
+    def pull_request(self) -> Fix | None:
+        return self.fix if self.fix and self.fix.pull_url else None
 
     @property
     def wait_seconds(self) -> int:

@@ -14,7 +14,8 @@ from access.refusals import Conflict
 from access.roles import Role
 from recovery.choices.choices import Choices
 from recovery.choices.edits.edit import Edit
-from recovery.goals.request import Request
+from recovery.git.fixes import fix_for
+from recovery.goals.request import Location, Request
 from recovery.models import Plan, Scope, State, Step, StepState
 from recovery.planning.confirming import require_confirmed
 from recovery.planning.draft import Draft, draft_plan
@@ -94,7 +95,7 @@ def propose_plan(
         restart=restart,
         timeout=timeout,
     )
-    return _store(caller, request, inputs, draft, reason=reason, when_stored=when_stored)
+    return _store(location, request, inputs, draft, reason=reason, when_stored=when_stored)
 
 
 def replan(*, caller: Caller, plan: Plan, confirm: Collection[str] = ()) -> Plan:
@@ -119,11 +120,11 @@ def replan(*, caller: Caller, plan: Plan, confirm: Collection[str] = ()) -> Plan
     require_confirmed_again(inputs.compared, choices["actions"], confirm)
     draft = draft_plan(inputs, confirm=confirm, timeout=plan.timeout, **choices)
     notes = changed_actions(plan, inputs.compared, draft.choices)
-    return _store(caller, request, inputs, draft, reason=plan.reason, old=plan, warnings=notes)
+    return _store(location, request, inputs, draft, reason=plan.reason, old=plan, warnings=notes)
 
 
 def _store(
-    caller: Caller,
+    location: Location,
     request: Request,
     inputs: PlanInputs,
     draft: Draft,
@@ -134,7 +135,7 @@ def _store(
     when_stored: Callable[[Plan], None] | None = None,
 ) -> Plan:
     compared, cluster, digest = inputs.compared, inputs.cluster.name, draft.digest
-    subject = compared.comparison.subject
+    caller, subject = location.caller, compared.comparison.subject
     require(caller, Role.OPERATOR, cluster, draft.scopes)
     require_within_confinement(cluster, draft.scopes)
     require_confirmed(draft.outcome, draft.choices.confirm)
@@ -176,8 +177,12 @@ def _store(
         expires_at=timezone.now() + timedelta(seconds=settings.REFLOAT_PLAN_EXPIRY_SECONDS),
     )
     manifests = step_manifests(compared.comparison, inputs.schedule, draft.steps, draft.choices)
+    fix = fix_for(plan, inputs, location.release)
     with transaction.atomic():
         plan.save()
+        if fix:
+            fix.plan = plan.pk
+            fix.save()
         Scope.objects.bulk_create(
             Scope(plan=plan, namespace=namespace, writes=writes)
             for namespace, writes in draft.scopes.items()

@@ -1,6 +1,7 @@
 """Work that a recovery left for later: abandoned resources, kept fields, a chart that fails again.
 
-It is resolved by the next revision that Helm or a plan deploys, or dismissed by an operator.
+The next revision that Helm or a plan deploys resolves those. A fix stays until its source has it.
+An operator can dismiss either.
 """
 
 from django.db import transaction
@@ -13,13 +14,14 @@ from recovery.models import LEFT_WORK, Plan, State
 from recovery.plans.lifecycle import audit
 from recovery.plans.queries import visible_plans
 from recovery.plans.reasons import optional_text
-from releases.models import Health, Release, Revision
+from releases.models import TO_DO, Fix, FixState, Health, Release, Revision
 
 
 def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) -> QuerySet[Plan]:
     """Of these releases, or of all; newest first."""
     # Triage polls this, and the query below takes ten times as long to build.
-    if not Plan.objects.filter(LEFT_WORK).exists():
+    fixes = Fix.objects.filter(state__in=TO_DO)
+    if not (Plan.objects.filter(LEFT_WORK).exists() or fixes.exists()):
         return Plan.objects.none()
     names = {name: OuterRef(name) for name in ("cluster", "namespace", "name")}
     same = {"cluster__name" if name == "cluster" else name: it for name, it in names.items()}
@@ -33,8 +35,10 @@ def unfinished_plans(caller: Caller, releases: QuerySet[Release] | None = None) 
         **{f"release__{column}": value for column, value in same.items()},
     )
     later_plan = Plan.objects.filter(state=State.SUCCEEDED, pk__gt=OuterRef("pk"), **names)
-    unresolved = Exists(release) & ~Exists(deployed_since) & ~Exists(later_plan)
-    return visible_plans(caller).filter(LEFT_WORK, unresolved)
+    unresolved = LEFT_WORK & ~Exists(deployed_since) & ~Exists(later_plan)
+    return visible_plans(caller).filter(
+        unresolved | Q(pk__in=fixes.values("plan")), Exists(release)
+    )
 
 
 def dismiss_unfinished(*, caller: Caller, plan: Plan, reason: str = "") -> Plan:
@@ -48,5 +52,6 @@ def dismiss_unfinished(*, caller: Caller, plan: Plan, reason: str = "") -> Plan:
         earlier = release.filter(dismissed_plan__lt=plan.pk)
         if not listed or not earlier.update(dismissed_plan=plan.pk, stamp=F("stamp") + 1):
             raise Conflict(f"Plan {plan.pk} has no unfinished work to dismiss.")
+        Fix.objects.filter(plan=plan.pk, state__in=TO_DO).update(state=FixState.DISMISSED)
         audit(plan, "plan.dismissed", actor=caller.actor, detail={"reason": reason})
     return plan

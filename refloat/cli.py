@@ -53,6 +53,8 @@ SECTIONS = {
         "reject": Listed("Reject a plan or a batch.", "client.deciding:reject"),
         "cancel": Listed("Cancel a plan or a batch.", "client.deciding:cancel"),
         "watch": Listed("Follow a plan or a batch to its end.", "client.deciding:watch"),
+        "pull-request": Listed("Put a plan's fix into Git.", "client.committing:pull_request"),
+        "source": Listed("Say which file holds a release's values.", "client.committing:source"),
         "completion": Listed(
             "Print a completion script for bash, zsh or fish.", "client.completion:completion"
         ),
@@ -63,6 +65,7 @@ SECTIONS = {
     "Administer": {
         "cluster": Listed("Add, list and remove clusters."),
         "repository": Listed("Add, list and remove chart repositories."),
+        "git": Listed("Add, list and remove Git repositories."),
         "user": Listed("Manage local accounts."),
         "grant": Listed("Give, list and revoke grants."),
         "token": Listed("Print a new API token for a user."),

@@ -1,11 +1,13 @@
 """Which releases have a paused controller, so that Triage can show them until they are resumed."""
 
 import logging
+from dataclasses import replace
 
 from django.db.models import F
 from django.utils import timezone
 
 from releases.controllers.detect import Controller, find_controller, find_controllers
+from releases.fixes.tracking import resume_note
 from releases.kube.client import KubeError
 from releases.models import Cluster, Release
 from releases.storable import storable
@@ -23,6 +25,8 @@ def observe_controller(release: Release) -> Controller | None:
             paused_at=timezone.now(),
             stamp=F("stamp") + 1,
         )
+    if controller and (lacking := resume_note(release)):
+        return replace(controller, resume_warning=f"{lacking} {controller.resume_warning}")
     return controller
 
 

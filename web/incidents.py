@@ -14,7 +14,7 @@ from access.trail import visible_entries
 from audit.models import Entry
 from audit.trail import SYSTEM
 from releases.diagnosis.catalogue import LABELS
-from releases.models import Incident
+from releases.models import Fix, FixState, Incident
 from releases.workloads.judge import SYMPTOM_LABELS
 
 CAUSE_LABELS = {**LABELS, **SYMPTOM_LABELS}
@@ -32,6 +32,9 @@ _ACTIONS = {
     "plan.failed": ("plan", "Plan {plan} failed", ("error",)),
     "plan.stale": ("plan", "Plan {plan} went stale", ()),
     "plan.cancelled": ("plan", "Plan {plan} was cancelled", ("error",)),
+    "pull_request.opened": ("plan", "{actor} opened the pull request of plan {plan}", ("url",)),
+    "pull_request.merged": ("plan", "The pull request of plan {plan} was merged", ()),
+    "pull_request.closed": ("plan", "The pull request of plan {plan} was closed", ()),
     "release.paused": ("pause", "{actor} paused the controller", ("controller", "reason")),
     "release.resumed": ("pause", "{actor} resumed the controller", ("controller", "reason")),
 }
@@ -64,6 +67,13 @@ def timeline_of(caller: Caller, incident: Incident) -> list[Item]:
     return items
 
 
+def fixes_in(timeline: list[Item]) -> list[Fix]:
+    """Of its plans that have run."""
+    fixes = Fix.objects.filter(plan__in={each.plan for each in timeline if each.plan})
+    ended = fixes.exclude(state=FixState.PLANNED).exclude(state=FixState.REPLACED, pull_url="")
+    return list(ended.defer("payload"))
+
+
 def span(length: timedelta) -> str:
     """In its two largest units: "1 h 5 min"."""
     seconds = round(length.total_seconds())
@@ -86,6 +96,13 @@ def incident_markdown(incident: Incident, timeline: list[Item], url: str) -> str
     lines += [f"- **{name}:** {value}" for name, value in facts.items()]
     lines += ["", "## Causes", ""]
     lines += [_cause_line(each) for each in incident.ranked_causes] or ["None is known."]
+    for fix in fixes_in(timeline):
+        state = "Still to do" if fix.is_to_do else fix.state.capitalize()
+        lines += ["", f"## The fix of plan {fix.plan}", "", f"{state}. The source must say:", ""]
+        lines += [f"- {_escaped(each)}" for each in fix.lines]
+        lines += ["", f"The pull request is {fix.pull_state}: <{fix.pull_url}>"] * bool(
+            fix.pull_url
+        )
     lines += ["", "## Timeline", "", "| Time (UTC) | Event |", "| --- | --- |"]
     lines += [f"| {_time(it.at).removesuffix(' UTC')} | {_escaped(it.text)} |" for it in timeline]
     return "\n".join([*lines, "", f"[Open in Refloat]({url})", ""])

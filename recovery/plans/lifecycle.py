@@ -9,6 +9,7 @@ from django.utils import timezone
 from audit.trail import SYSTEM, Actor, record
 from recovery.models import ACTIVE, OPEN, Plan, State, StepState
 from recovery.plans.notices import announce
+from releases.fixes.tracking import open_fix
 
 TRANSITIONS: dict[str, tuple[State, ...]] = {
     State.PROPOSED: (State.QUEUED, State.REJECTED, State.CANCELLED, State.STALE),
@@ -41,6 +42,8 @@ def transition(
             plan.steps.filter(state=StepState.PENDING).update(
                 state=StepState.SKIPPED, result="Not run."
             )
+        if to not in OPEN and plan.is_completed and plan.revision:
+            open_fix(plan.ref, plan.pk, plan.revision)
         outcome = {"error": plan.error, "revision": plan.revision, "changes": plan.stale_changes}
         told = {name: value for name, value in outcome.items() if value}
         audit(plan, f"plan.{to}", actor=actor, detail=told | (detail or {}))

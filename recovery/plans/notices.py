@@ -6,6 +6,7 @@ from notifications.models import Event
 from notifications.queue import enqueue
 from recovery.models import Plan, State
 from recovery.plans.outcomes import dangers, differences, is_recovered, outcome_lines
+from releases.models import TO_DO, Fix
 
 IMPACT_LABELS = {
     "data": "Data",
@@ -57,6 +58,7 @@ def announce(plan: Plan) -> None:
             "predicted": plan.outcome.get("condition"),
             "observed": plan.outcome.get("observed"),
             "recovered": is_recovered(plan),
+            "has_fix": bool(_fix_lines(plan)),
             "deviations": plan.outcome.get("deviations", []),
         },
         details=plan_details(plan),
@@ -86,7 +88,14 @@ def plan_facts(plan: Plan) -> list[str]:
     if plan.is_open or plan.is_completed:
         lines += [f"Will fail again: {why}" for why in plan.will_fail_again]
         lines += [f"Still differs: {what}" for what in differences(plan)]
+    lines += [f"To commit: {each}" for each in _fix_lines(plan)[:5]]
     return lines
+
+
+def _fix_lines(plan: Plan) -> list[str]:
+    """Empty unless the plan has run, and its source still lacks its fix."""
+    fixes = Fix.objects.filter(plan=plan.pk, state__in=TO_DO) if plan.is_completed else None
+    return list(fixes.values_list("lines", flat=True).first() or ()) if fixes is not None else []
 
 
 def plan_details(plan: Plan) -> list[str]:

@@ -1,5 +1,7 @@
 """The plans that a caller may see, for pages, API and chat alike."""
 
+from collections.abc import Iterable
+
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
@@ -8,6 +10,7 @@ from access.patterns import EVERYTHING
 from access.refusals import NotFound
 from access.roles import Role
 from recovery.models import OPEN, Approval, Plan, Scope, State
+from releases.models import Fix
 
 
 def visible_plans(caller: Caller) -> QuerySet[Plan]:
@@ -51,3 +54,12 @@ def _within(caller: Caller, role: Role, scopes: QuerySet[Scope]) -> Q:
         return Q(pk__isnull=False)
     allowed = caller.scope(role, cluster_field="plan__cluster", namespace_field="namespace")
     return Q(~Exists(scopes.filter(plan=OuterRef("pk")).exclude(allowed)))
+
+
+def with_fixes(plans: Iterable[Plan]) -> list[Plan]:
+    """Reads the fixes of a page of plans in one query."""
+    plans = list(plans)
+    fixes = Fix.objects.defer("payload").in_bulk([it.pk for it in plans], field_name="plan")
+    for plan in plans:
+        plan.fix = fixes.get(plan.pk)
+    return plans

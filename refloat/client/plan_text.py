@@ -45,6 +45,11 @@ def result_lines(answer: Json) -> Lines:
     if observed := (answer.get("outcome") or {}).get("observed"):
         unknown = "Refloat could not check whether the release serves."
         yield from bullet(unknown if observed == "unknown" else f"The release is now {observed}.")
+    if pull := answer.get("pull_request"):
+        yield from bullet(f"Its pull request is {pull['state']}: {pull['url']}")
+    elif (fix := answer.get("fix")) and fix["state"] in ("open", "undone"):
+        yield from bullet(f"The next deploy undoes this. {' '.join(fix['lines'])}", "yellow")
+        yield from bullet(f"To commit it, run: refloat pull-request {answer['id']}")
 
 
 def _plan_lines(plan: Json, ref: str) -> Lines:

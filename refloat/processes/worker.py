@@ -14,6 +14,7 @@ from audit.checkpoint import shared_checkpoint
 from notifications.delivery import deliver_due
 from recovery.backups import expire_backups
 from recovery.batches.tasks import sweep_batches
+from recovery.git.pull_requests import follow_pull_requests
 from recovery.sweeper import sweep
 from refloat.celery import app
 from refloat.processes.broker import broker_problem
@@ -40,6 +41,7 @@ def run_worker(*, health: str = "") -> NoReturn:
         notifier,
         PeriodicTask(sweep_batches, every=1, stop=stop),
         PeriodicTask(start_due_commands, every=1, stop=stop),
+        PeriodicTask(follow_pull_requests, every=5, stop=stop),
         PeriodicTask(apply_retention, every=3600, after=60, stop=stop),
         PeriodicTask(expire_backups, every=3600, after=30, stop=stop),
         PeriodicTask(clear_sessions, every=3600, after=90, stop=stop),

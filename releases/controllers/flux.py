@@ -11,7 +11,7 @@ from releases.controllers.evidence import ControllerEvidence
 from releases.helm.record import Record
 from releases.kube.client import KubeError
 from releases.kube.commands import command
-from releases.kube.fields import value_at
+from releases.kube.fields import mapping_at, value_at
 from releases.kube.identity import Identity, Json
 from releases.workloads.documents import documents_of
 
@@ -71,16 +71,23 @@ def _origin(record: Record) -> tuple[str, str] | None:
     return None
 
 
+def release_name_of(obj: Json) -> str:
+    """The Helm release that a HelmRelease is for."""
+    spec = mapping_at(obj, "spec")
+    parts = (spec.get("targetNamespace"), value_at(obj, ("metadata", "name")))
+    name = str(spec.get("releaseName") or "-".join(map(str, filter(None, parts))))
+    return (
+        name if len(name) <= 53 else f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+    )
+
+
 def _is_for_release(obj: Json, evidence: ControllerEvidence) -> bool:
     """The labels can be forged, so the HelmRelease must name the release too."""
     spec, metadata = obj.get("spec") or {}, obj["metadata"]
     target = spec.get("targetNamespace")
-    name = spec.get("releaseName") or "-".join(filter(None, [target, metadata["name"]]))
-    if len(name) > 53:
-        name = f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
     return bool(
         not spec.get("kubeConfig")
-        and name == evidence.name
+        and release_name_of(obj) == evidence.name
         and (target or metadata["namespace"]) == evidence.namespace
         and (spec.get("storageNamespace") or metadata["namespace"]) == evidence.storage_namespace
     )

@@ -96,8 +96,10 @@ def render_manifest(documents: Iterable[Document]) -> str:
     return "".join(parts)
 
 
-def dump_yaml(value: Any) -> str:
-    text: str = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+def dump_yaml(value: Any, *, indent: int = 2) -> str:
+    text: str = yaml.dump(
+        value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30, indent=indent
+    )
     return text[:-4] if text.endswith("\n...\n") else text
 
 

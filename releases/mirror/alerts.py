@@ -8,6 +8,7 @@ from notifications.models import Event
 from notifications.on_call import OUTAGE, TROUBLE
 from notifications.queue import enqueue
 from releases.failures import notification_group
+from releases.fixes.tracking import undone_note
 from releases.helm.history import LOOP_WINDOW, Attempt, is_recovery, is_rollback
 from releases.models import TROUBLED, Health, Release
 
@@ -46,7 +47,8 @@ def starts_trouble(
 
 def announce_trouble(release: Release) -> None:
     headline = _HEADLINES[release.health]
-    _announce(Event.TROUBLE, release, headline, release.summary, release.troubled_since)
+    text = f"{release.summary}\n{undone_note(release)}".strip()
+    _announce(Event.TROUBLE, release, headline, text, release.troubled_since)
 
 
 def announce_end(release: Release, began: datetime, successes: Iterable[Attempt]) -> None:

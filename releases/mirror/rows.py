@@ -11,6 +11,7 @@ from django.db import IntegrityError, transaction
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.summary import summarise
 from releases.failures import failure_of
+from releases.fixes.tracking import note_fixes
 from releases.helm.history import (
     LOOP_WINDOW,
     Attempt,
@@ -184,6 +185,8 @@ class ReleaseRows:
                     raise ConcurrentWrite
                 self._save_revisions()
                 note_revisions(release, self._fresh.values(), now)
+                if self._fresh and stamp:
+                    note_fixes(release)
                 if announce and not quiet:
                     announce_trouble(release)
                 elif began and not release.troubled_since:

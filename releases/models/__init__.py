@@ -1,4 +1,4 @@
-"""The mirror of Helm's records and of live state, incidents, candidates and charts."""
+"""The mirror of Helm's records and of live state, incidents, candidates, charts and fixes."""
 
 from releases.models.candidates import Candidate
 from releases.models.charts import ChartPackage, ChartRepository
@@ -15,6 +15,7 @@ from releases.models.releases import (
     Revision,
     severity_of,
 )
+from releases.models.sources import TO_DO, Fix, FixState, GitHost, GitRepository, Source
 
 __all__ = [
     "DAMAGED",
@@ -22,16 +23,22 @@ __all__ = [
     "NOT_CHECKED",
     "NOT_SERVING",
     "STALE_AFTER",
+    "TO_DO",
     "TROUBLED",
     "Candidate",
     "ChartPackage",
     "ChartRepository",
     "Cluster",
+    "Fix",
+    "FixState",
+    "GitHost",
+    "GitRepository",
     "Health",
     "Incident",
     "IncidentEvent",
     "Mirror",
     "Release",
     "Revision",
+    "Source",
     "severity_of",
 ]

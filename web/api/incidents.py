@@ -9,9 +9,11 @@ from recovery.unfinished import dismiss_unfinished, unfinished_plans
 from releases.incidents import find_incident, incidents_under, visible_incidents
 from releases.models import Incident as IncidentRow
 from web.api.endpoint import Endpoint, operation
+from web.api.fix_shapes import Fix, PullRequest
 from web.api.paging import Paged, newest_first, page_of
+from web.api.plans import newest_with_fixes
 from web.api.shapes import Choice, Note, Output, strings
-from web.incidents import incident_markdown, timeline_of
+from web.incidents import fixes_in, incident_markdown, timeline_of
 
 
 class IncidentFilter(Paged):
@@ -49,7 +51,9 @@ class IncidentCause(Output):
 
 class TimelineItem(Output):
     at = serializers.DateTimeField()
-    kind = Choice(["revision", "condition", "pause", "plan", "approval", "incident"])
+    kind = Choice(
+        ["revision", "condition", "cause", "warning", "pause", "plan", "approval", "incident"]
+    )
     state = serializers.CharField()
     text = serializers.CharField()
     actor = serializers.CharField(help_text="Empty unless a person or a bot did it.")
@@ -60,6 +64,7 @@ class TimelineItem(Output):
 class IncidentHistory(Output):
     causes = IncidentCause(many=True)
     timeline = TimelineItem(many=True)
+    pull_requests = PullRequest(many=True)
     markdown = serializers.CharField()
 
 
@@ -73,6 +78,8 @@ class UnfinishedWork(Output):
     since = serializers.DateTimeField(source="finished_at", allow_null=True)
     still_differs = strings()
     will_fail_again = strings()
+    fix = Fix(allow_null=True)
+    pull_request = PullRequest(allow_null=True)
 
 
 class Incidents(Endpoint):
@@ -97,6 +104,7 @@ class OneIncident(Endpoint):
         timeline = timeline_of(self.caller, incident)
         markdown = incident_markdown(incident, timeline, shown["url"])
         history = {"causes": incident.ranked_causes, "timeline": timeline, "markdown": markdown}
+        history["pull_requests"] = [it for it in fixes_in(timeline) if it.pull_url]
         return Response({**shown, **self.answer(IncidentHistory, history).data})
 
 
@@ -108,7 +116,7 @@ class Unfinished(Endpoint):
         answer=page_of(UnfinishedWork),
     )
     def get(self, request: Request) -> Response:
-        return self.page(UnfinishedWork, unfinished_plans(self.caller), newest_first)
+        return self.page(UnfinishedWork, unfinished_plans(self.caller), newest_with_fixes)
 
 
 class Dismiss(Endpoint):

@@ -13,6 +13,7 @@ from recovery.plans.queries import open_plans_of
 from recovery.secret_changes import secret_changes
 from recovery.steps.actions import Action, Direction
 from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose, Rendering
+from web.api.fix_shapes import Fix, PullRequest
 from web.api.outcome_shapes import NO_OUTCOME, Outcome
 from web.api.paging import Paged
 from web.api.shapes import Choice, Input, Note, Output, Reason, strings
@@ -157,6 +158,8 @@ class Plan(Output):
     impact = serializers.DictField(child=strings())
     will_fail_again = strings(help_text="Why the same chart will be refused again, if it will.")
     still_differs = strings()
+    fix = Fix(allow_null=True, help_text="Null if the release's source needs no change.")
+    pull_request = PullRequest(allow_null=True)
     outcome = serializers.SerializerMethodField()
     recovered = serializers.SerializerMethodField(
         help_text="Whether the release was seen to serve after it. Null while it is open, and for "

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from recovery import models
 from recovery.backups import download_backup
 from recovery.deciding import approve_plan, cancel_plan, comment_on_plan, reject_plan
-from recovery.plans.queries import awaiting_approval, find_plan, visible_plans
+from recovery.plans.queries import awaiting_approval, find_plan, visible_plans, with_fixes
 from recovery.proposing import propose_plan, replan
 from recovery.running_plans import extend_wait, force_stop_plan
 from web.api.endpoint import Endpoint, operation
@@ -25,6 +25,13 @@ from web.api.plan_shapes import (
     Remark,
 )
 from web.api.shapes import Reason
+
+
+def newest_with_fixes(
+    plans: QuerySet[models.Plan], limit: int, cursor: int | None
+) -> tuple[list[models.Plan], int | None]:
+    found, following = newest_first(plans, limit, cursor)
+    return with_fixes(found), following
 
 
 class PlanEndpoint(Endpoint):
@@ -44,7 +51,7 @@ class PlanEndpoint(Endpoint):
             plans = plans.filter(cluster=cluster, namespace=namespace, name=name)
         plans = plans.select_related("member").defer("script", "resources", "premises")
         steps = Prefetch("steps", models.Step.objects.defer("manifest", "notes"))
-        return self.page(Plan, plans.prefetch_related(steps, "approvals"), newest_first)
+        return self.page(Plan, plans.prefetch_related(steps, "approvals"), newest_with_fixes)
 
 
 class Plans(PlanEndpoint):

@@ -7,13 +7,16 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods, require_safe
 
 from access.caller import Caller, caller_of
-from access.refusals import BadInput, Refusal
+from access.refusals import BadInput, Conflict, Refusal
+from access.roles import Role
 from recovery import deciding_batches
 from recovery.batches.models import APPROVED, Batch
 from recovery.batches.overview import overview_of, shapes_of
 from recovery.batches.queries import find_batch, visible_batches
+from recovery.git.pull_requests import fixes_in, open_pull_requests, pull_requests_of
 from recovery.models import OPEN
 from recovery.policy import current_freeze
+from releases.models import TO_DO
 from web.pages.plans import impacts_of, plan_contents
 from web.pages.responses import fragment_of, page_of, respond, word_in
 
@@ -44,6 +47,10 @@ def batch(request: HttpRequest, pk: int) -> HttpResponse:
         "planned": overview.requested - overview.unplanned,
         "powers": deciding_batches.decisions_on(caller, batch),
         "frozen": batch.state in APPROVED and current_freeze() is not None,
+        "pull_requests": pull_requests_of(caller, batch),
+        "has_fixes": not batch.is_open
+        and caller.may_anywhere(Role.OPERATOR)
+        and fixes_in(caller, batch).filter(state__in=TO_DO, pull_url="").exists(),
         "every": 2 if batch.is_open else 0,
         "posted": request.POST,
         "did": request.POST.get("do"),
@@ -67,6 +74,9 @@ def _act(request: HttpRequest, caller: Caller, batch: Batch) -> None:
             )
         case "reject":
             deciding_batches.reject_batch(caller=caller, batch=batch, reason=text)
+        case "pull_requests":
+            if problems := open_pull_requests(caller=caller, batch=batch):
+                raise Conflict(" ".join(problems))
         case "cancel":
             deciding_batches.cancel_batch(caller=caller, batch=batch, reason=text)
         case _:

@@ -10,7 +10,7 @@ from access.caller import caller_of
 from releases.incidents import find_incident, incidents_under, visible_incidents
 from releases.mirror.queries import visible_releases
 from releases.models import Incident
-from web.incidents import CAUSE_LABELS, Item, incident_markdown, span, timeline_of
+from web.incidents import CAUSE_LABELS, Item, fixes_in, incident_markdown, span, timeline_of
 from web.pages.badges import Badge, look_of
 from web.pages.plots import PERIODS, overview_of, period_start
 from web.pages.responses import page_of, respond, word_in
@@ -67,6 +67,7 @@ def incident(request: HttpRequest, pk: int) -> HttpResponse:
         "duration": span(found.duration),
         "downtime": found.downtime and span(found.downtime),
         "causes": [(CAUSE_LABELS.get(it["code"], "Other"), it) for it in found.ranked_causes],
+        "fixes": fixes_in(timeline),
         "timeline": [(it, _look(it)) for it in timeline],
         "markdown": _markdown(request, found, timeline),
     }

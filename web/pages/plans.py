@@ -15,6 +15,8 @@ from access.roles import Role
 from recovery.backups import download_backup
 from recovery.batches.queries import batches_awaiting_approval
 from recovery.deciding import approve_plan, cancel_plan, comment_on_plan, powers_over, reject_plan
+from recovery.git.pull_requests import open_pull_request
+from recovery.git.sources import source_of
 from recovery.goals.registry import kind_of_plan
 from recovery.models import ACTIVE, Plan, State, StepState
 from recovery.planning.confirming import NeedsConfirmation
@@ -124,6 +126,8 @@ def _act(request: HttpRequest, caller: Caller, plan: Plan) -> str:
         case "comment":
             comment = comment_on_plan(caller=caller, plan=plan, text=text)
             return f"{plan.get_absolute_url()}#comment-{comment.pk}"
+        case "pull_request":
+            open_pull_request(caller=caller, plan=plan)
         case "replan":
             confirm = request.POST.getlist("confirm")
             return replan(caller=caller, plan=plan, confirm=confirm).get_absolute_url()
@@ -147,6 +151,9 @@ def _progress(caller: Caller, plan: Plan) -> Context:
     return {
         "plan": plan,
         "release": release.first(),
+        "fix": plan.fix if plan.is_completed else None,
+        "has_source": plan.is_completed and source_of(plan.ref) is not None,
+        "may_commit": caller.may(Role.OPERATOR, plan.cluster, plan.namespace),
         "powers": powers_over(caller, plan),
         "outdated": why_outdated(plan) if plan.state == State.PROPOSED else "",
         "frozen": plan.state == State.QUEUED and current_freeze() is not None,

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 from access.caller import Caller, caller_of
 from access.roles import Role
 from recovery.models import OPEN
-from recovery.plans.queries import find_plan, visible_plans
+from recovery.plans.queries import find_plan, visible_plans, with_fixes
 from recovery.unfinished import dismiss_unfinished, unfinished_plans
 from releases.diagnosis.summary import CAUSES
 from releases.failures import failure_groups
@@ -95,7 +95,7 @@ def _counted(counts: list[tuple[str, str, int]]) -> Context:
 
 def _follow_ups(caller: Caller, releases: QuerySet[Release]) -> Context:
     paused = list(releases.filter(paused_at__isnull=False).order_by("paused_at")[: _FOLLOW_UPS + 1])
-    plans = list(unfinished_plans(caller, releases)[: _FOLLOW_UPS + 1])
+    plans = with_fixes(unfinished_plans(caller, releases)[: _FOLLOW_UPS + 1])
     return {
         "paused": paused[:_FOLLOW_UPS],
         "unfinished": [

@@ -12,6 +12,7 @@ from web.pages import (
     plans,
     release,
     revisions,
+    sources,
     status,
 )
 from web.pages.batch_form import new_batch
@@ -24,6 +25,7 @@ _release = [
     path("logs/", evidence.log, name="release-log"),
     path("edit/", editing.edit, name="release-edit"),
     path("change/", changing.change, name="release-change"),
+    path("source/", sources.source, name="release-source"),
     path("uninstall/", goals.uninstall, name="release-uninstall"),
     path("revisions/", revisions.revisions, name="release-revisions"),
     path("manifest/", revisions.manifest, name="release-manifest"),
@@ -42,6 +44,7 @@ urlpatterns = [
     path("approvals/", plans.inbox, name="inbox"),
     path("plans/", plans.plans, name="plans"),
     path("plans/<int:pk>/", plans.plan, name="plan"),
+    path("plans/<int:pk>/patch/", sources.patch, name="plan-patch"),
     path("plans/<int:pk>/undo/", goals.undo, name="plan-undo"),
     path("plans/<int:pk>/backups/<int:backup_id>/", plans.backup, name="backup"),
     path("plans/<int:pk>/dismiss/", dismiss, name="dismiss"),

@@ -11,6 +11,7 @@ from notifications import blocks
 from notifications.escaping import DOT
 from notifications.senders import link_to
 from recovery.deciding import approve_plan, cancel_plan, reject_plan
+from recovery.git.pull_requests import open_pull_request
 from recovery.models import OPEN, Plan, State
 from recovery.plans.notices import plan_details
 from recovery.plans.queries import find_plan, open_plans_of, visible_plans
@@ -56,11 +57,23 @@ HELP = [
     "undo NUMBER REASON: propose to undo a plan",
     "uninstall RELEASE NAME REASON: propose to uninstall; NAME is its name again, to confirm",
     f"{MIGRATE_USAGE}: propose to move its data to new volumes; NAME again confirms the downtime",
+    "pull-request NUMBER: open the pull request with a plan's fix",
     "reject NUMBER REASON, cancel NUMBER REASON",
     "RELEASE is CLUSTER/NAMESPACE/NAME, or as much of its end as is unique.",
 ]
 # Either can outlast Slack's three seconds: the first ask the cluster, the second wait for locks.
-PROPOSING = ("finish", "back", "set", "version", "edit", "deploy", "undo", "uninstall", "migrate")
+PROPOSING = (
+    "finish",
+    "back",
+    "set",
+    "version",
+    "edit",
+    "deploy",
+    "undo",
+    "uninstall",
+    "migrate",
+    "pull-request",
+)
 DECIDING = ("reject", "cancel")
 
 
@@ -100,6 +113,12 @@ def run_command(caller: Caller, text: str) -> Message:
         case "migrate" if subject:
             text = reason.replace(DOT, ".")
             return _proposed(caller, propose_migrate(caller, _find_release(caller, subject), text))
+        case "pull-request" if subject:
+            fix = open_pull_request(caller=caller, plan=find_plan(caller, subject))
+            title = f"The pull request of plan {fix.plan} is {fix.pull_state}"
+            return blocks.message(
+                title, [fix.pull_url, *fix.lines[:10]], url=link_to(f"/plans/{fix.plan}/")
+            )
         case "reject" | "cancel" as verb if subject:
             decide = reject_plan if verb == "reject" else cancel_plan
             decide(caller=caller, plan=find_plan(caller, subject), reason=reason)
@@ -133,6 +152,7 @@ def plan_message(plan: Plan, notes: Sequence[str] = ()) -> Message:
         plan=plan.pk if plan.state == State.PROPOSED else None,
         digest=plan.digest,
         details=plan_details(plan),
+        fix_of=plan.pk if plan.fix and plan.fix.is_to_do and not plan.fix.pull_url else None,
     )
 
 

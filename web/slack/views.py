@@ -28,7 +28,7 @@ from web.slack.signature import Unverified, verify
 logger = logging.getLogger(__name__)
 
 Form = dict[str, str]
-WORKING = "Asking the cluster. The answer follows here."
+WORKING = "Working on it. The answer follows here."
 
 
 class Acknowledgement(HttpResponse):
@@ -84,16 +84,13 @@ def command(request: HttpRequest, form: Form) -> HttpResponse:
     def run() -> Message:
         return run_command(_caller(request, user_id), text) | PRIVATE
 
-    def defer() -> Message:
-        address = _caller(request, user_id).actor.address
-        defer_command(slack_user=user_id, address=address, text=text, response_url=response_url)
-        return blocks.note(WORKING) | PRIVATE
-
     if verb_of(text) in DECIDING:
         return _decided(run, response_url)
     if verb_of(text) in PROPOSING:
         _require_slack_origin(response_url)
-        return JsonResponse(answer_or_refusal(defer))
+        return JsonResponse(
+            answer_or_refusal(lambda: _deferred(request, user_id, text, response_url))
+        )
     return JsonResponse(answer_or_refusal(run))
 
 
@@ -105,16 +102,26 @@ def interaction(request: HttpRequest, form: Form) -> HttpResponse:
             return HttpResponse()
         action = payload["actions"][0]["action_id"]
         # Slack reports a click on a link as well.
-        if action not in (blocks.APPROVE, blocks.REJECT):
+        if action not in (blocks.APPROVE, blocks.REJECT, blocks.PULL_REQUEST):
             return HttpResponse()
         value, user = str(payload["actions"][0]["value"]), str(payload["user"]["id"])
         response_url = str(payload["response_url"])
     except (ValueError, LookupError, TypeError, RecursionError):
         raise BadInput("This is not an interaction as Slack sends them.") from None
+    if action == blocks.PULL_REQUEST:
+        return _decided(
+            lambda: _deferred(request, user, f"{action} {value}", response_url), response_url
+        )
     return _decided(
         lambda: press_button(_caller(request, user), action, value) | {"replace_original": True},
         response_url,
     )
+
+
+def _deferred(request: HttpRequest, user_id: str, text: str, response_url: str) -> Message:
+    address = _caller(request, user_id).actor.address
+    defer_command(slack_user=user_id, address=address, text=text, response_url=response_url)
+    return blocks.note(WORKING) | PRIVATE | {"replace_original": False}
 
 
 def _decided(work: Callable[[], Message], response_url: str) -> Acknowledgement:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from notifications.models import Event
 from notifications.queue import enqueue
 from releases.failures import notification_group
+from releases.fixes.tracking import undone_note
 from releases.helm.history import last_good
 from releases.incidents import FINISHED, close_if_settled, note_condition
 from releases.kube.identity import Identity
@@ -144,7 +145,7 @@ def _announce(
         namespace=release.namespace,
         release=release.ref,
         title=f"{release.ref} {headline}",
-        text=release.condition_reason,
+        text=f"{release.condition_reason}\n{undone_note(release) if event == Event.DOWN else ''}".strip(),
         path=f"/releases/{quote(release.ref)}/",
         dedupe_key=f"{release.ref} {down_since}",
         data={
