@@ -51,7 +51,8 @@ def _section(entry: Entry) -> Iterator[str]:
 
     yield f"### {code(plan.ref)}"
     yield f"- Cause: {code(_cause(plan))}"
-    yield f"- [Plan {plan.pk}]({own_url().rstrip('/')}{plan.get_absolute_url()}): {code(plan.summary)}"
+    page = own_url().rstrip("/") + plan.get_absolute_url()
+    yield f"- [Plan {plan.pk}]({page}): {code(plan.summary)}"
     yield f"- Proposed by {code(plan.proposer_name)}: {code(plan.reason)}"
     yield f"- Approved by {', '.join(code(each.approver_name) for each in plan.approvals.all())}"
     if entry.result is None:

@@ -18,6 +18,7 @@ from releases.rendering.values import is_same, set_key
 
 CHART_VERSION = "chart version"
 _VERSION = {"HelmRelease": ("spec", "chart", "spec", "version"), "HelmChart": ("spec", "version")}
+_BLANK = "\0"
 _TEMPLATE = re.compile(r"\{\{|\$\{")
 
 
@@ -190,9 +191,10 @@ def _masked(text: str, secrets: Sequence[str]) -> str:
         or any(map(looks_secret, path))
         or value_at(document.value, ("kind",)) == "Secret"
     ]
+    # Masking a line would hide the mask again.
     for node in sorted(hidden, key=lambda it: -it.start):
-        blank = re.sub(r"\S[^\r\n]*", HIDDEN, text[node.start : node.end])
+        blank = re.sub(r"\S[^\r\n]*", _BLANK, text[node.start : node.end])
         text = text[: node.start] + blank + text[node.end :]
     parts = {part.strip() for each in secrets for part in each.splitlines()}
     known = Secrets(frozenset(each for each in parts if len(each) >= SHORTEST_SECRET))
-    return re.sub(r"[^\r\n]+", lambda line: mask_text(line[0], known), text)
+    return re.sub(r"[^\r\n]+", lambda line: mask_text(line[0], known), text).replace(_BLANK, HIDDEN)

@@ -255,10 +255,11 @@ def _read(host: Host, branch: str, path: str) -> File:
 
 
 def _check(fix: Fix) -> None:
-    if fix.pull_repository and fix.pull_number and fix.pull_state != "merged":
-        if pull := host_of(fix.pull_repository).get(fix.pull_number):
-            same = Fix.objects.filter(pull_url=fix.pull_url).exclude(pull_state=pull.state)
-            _note(same, pull, "reopened" if pull.state == "open" else pull.state, SYSTEM)
+    if not (fix.pull_repository and fix.pull_number) or fix.pull_state == "merged":
+        return
+    if pull := host_of(fix.pull_repository).get(fix.pull_number):
+        same = Fix.objects.filter(pull_url=fix.pull_url).exclude(pull_state=pull.state)
+        _note(same, pull, "reopened" if pull.state == "open" else pull.state, SYSTEM)
 
 
 def _note(fixes: QuerySet[Fix], pull: PullRequest, what: str, actor: Actor, **more: object) -> None:

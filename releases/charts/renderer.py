@@ -38,9 +38,7 @@ from releases.rendering.values import large_integers, scalars, set_as_integers
 # Renders of stored values that looked nothing up, so that the next preview needs only one render.
 _STORED: TTLCache[tuple[object, ...], Record] = TTLCache(maxsize=16, ttl=300)
 _LOCK = threading.Lock()
-_COPIED = re.compile(
-    rf"(?:Rollback to|{RECOVERY_PREFIX}\d+: (?!deployed)[a-z ]+ revision) (\d{{1,9}})"
-)
+_COPIED = re.compile(rf"(?:Rollback to|{RECOVERY_PREFIX}\d+: [a-z ]+ revision) (\d{{1,9}})")
 
 
 class CannotRender(Conflict):
@@ -246,20 +244,26 @@ class Renderer:
 
 def _origin_of(release: Release, number: int) -> tuple[int, bool]:
     """A rollback and a plan copy a manifest, which may hold the number that it was rendered as.
-    Gives that number, and whether a plan has changed the manifest since."""
-    rows, is_changed = {each.number: each for each in release.history()}, False
+    Gives that number, and whether a plan has edited the manifest since a chart gave it."""
+    rows = {each.number: each for each in release.history()}
+    rendered_as, is_edited = 0, False
     while row := rows.get(number):
         copied = _COPIED.match(row.description)
-        earlier = [it for it in rows.values() if it.number < number and it.content == row.content]
-        is_copy = is_recovery(row.description) or is_rollback(row)
-        is_changed |= is_recovery(row.description) and not earlier
+        same = [
+            it.number for it in rows.values() if it.number < number and it.content == row.content
+        ]
+        is_plan = is_recovery(row.description)
+        if is_plan and ": deployed " in row.description:
+            rendered_as = rendered_as or number
+        else:
+            is_edited |= is_plan and not same
         if copied and int(copied[1]) < number:
             number = int(copied[1])
-        elif is_copy and earlier and ": deployed " not in row.description:
-            number = earlier[-1].number
+        elif same and (is_plan or is_rollback(row)):
+            number = same[-1]
         else:
             break
-    return max(number, 1), is_changed
+    return max(rendered_as or number, 1), is_edited
 
 
 class _Renders:

@@ -86,9 +86,9 @@ class Difference(BaseModel):
 
     def chart_lines(self) -> Iterator[str]:
         for field in self.fields:
-            yield f"Change {field.path} of {field.resource} in the chart: no value is known to set it."
+            yield f"Change {field.path} of {field.resource} in the chart: no known value sets it."
         if self.chart_digest:
-            yield "Change the chart itself: its templates or defaults differ under the same version."
+            yield "Change the chart itself: it has the same version, but other content."
 
     def snippet(self) -> str:
         values: Json = {}

@@ -12,6 +12,7 @@ WHY = {"reason": "Because."}
 GRANT = {"role": "viewer", "cluster": "*", "namespace": "{namespace}"}
 ROUTE = {"name": "new", "kind": "webhook", "url": "{receiver}"}
 IDENTITY = {"provider": "slack", "external_id": "U2"}
+SOURCE = {"repository": "https://example.invalid/a/b", "branch": "main", "path": "a.yaml"}
 POLICY = {"approvals": 2, "break_glass": False}
 
 # A 302 for the anonymous caller leads to sign-in; for the others it follows a success.
@@ -56,6 +57,10 @@ PAGES = [
     ("302 404 403 200 200 200", f"POST /{RELEASE}/edit/", {"do": "show"}),
     ("302 404 403 200 200 200", f"GET /{RELEASE}/change/"),
     ("302 404 403 400 400 400", f"POST /{RELEASE}/change/", {"do": "upload"}),
+    ("302 404 200 200 200 200", f"GET /{RELEASE}/source/"),
+    ("302 404 403 403 400 400", f"POST /{RELEASE}/source/", SOURCE),
+    ("302 404 403 409 409 409", "GET /plans/{ended}/patch/"),
+    ("302 404 403 409 409 409", "POST /plans/{ended}/", {"do": "pull_request"}),
     ("302 404 200 200 200 200", f"GET /{RELEASE}/uninstall/"),
     ("302 404 403 302 302 302", f"POST /{RELEASE}/uninstall/", {"do": "propose", "release_name": "app", **WHY}),
     ("302 404 200 200 200 200", "GET /plans/{ended}/undo/"),
@@ -130,6 +135,14 @@ API = [
     ("401 404 403 201 201 201", f"POST {RELEASE}/candidates/", "{manifest}"),
     ("401 404 200 200 200 200", f"GET {RELEASE}/chart-versions/"),
     ("401 404 403 400 400 400", f"POST {RELEASE}/charts/", "{manifest}"),
+    ("401 404 404 404 404 404", f"GET {RELEASE}/source/"),
+    ("401 404 404 404 404 404", f"GET {RELEASE}/source/proposed/"),
+    ("401 404 403 403 400 400", f"PUT {RELEASE}/source/", SOURCE),
+    ("401 404 403 403 204 204", f"DELETE {RELEASE}/source/"),
+    ("401 404 403 403 400 400", "POST sources/", {"releases": ["{ref}"], **SOURCE}),
+    ("401 404 403 409 409 409", "GET plans/{ended}/patch/"),
+    ("401 404 403 409 409 409", "POST plans/{ended}/pull-request/"),
+    ("401 404 409 409 409 409", "POST batches/{batch}/pull-requests/"),
     ("401 404 403 409 409 409", f"POST {RELEASE}/pause/", WHY),
     ("401 404 403 409 409 409", f"POST {RELEASE}/resume/", WHY),
     ("401 404 200 200 200 200", "GET candidates/{candidate}/"),

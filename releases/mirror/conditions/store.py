@@ -139,13 +139,14 @@ def _save(release: Release, *fields: str) -> None:
 def _announce(
     event: Event, release: Release, headline: str, down_since: datetime, incident: Incident | None
 ) -> None:
+    undone = undone_note(release) if event == Event.DOWN else ""
     enqueue(
         event=event,
         cluster=release.cluster.name,
         namespace=release.namespace,
         release=release.ref,
         title=f"{release.ref} {headline}",
-        text=f"{release.condition_reason}\n{undone_note(release) if event == Event.DOWN else ''}".strip(),
+        text=f"{release.condition_reason}\n{undone}".strip(),
         path=f"/releases/{quote(release.ref)}/",
         dedupe_key=f"{release.ref} {down_since}",
         data={

@@ -1,4 +1,4 @@
-"""GitHub and GitLab on loopback, as far as their REST docs describe the calls that Refloat makes."""
+"""GitHub and GitLab on loopback, as their docs describe the calls that Refloat makes."""
 
 import base64
 import hashlib

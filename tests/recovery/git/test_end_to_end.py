@@ -1,26 +1,24 @@
 """From a broken deploy to a merged fix, with real Gitea, Git, helmfile and Helm."""
 
 import base64
-import json
 import os
 import subprocess
 
 import pytest
 import requests
+import yaml
 from django.core.management import call_command
+from django.utils import timezone
 
 from notifications.models import Notification
-from recovery.git.sources import proposed_source
 from recovery.proposing import propose_plan
 from recovery.unfinished import unfinished_plans
 from refloat.sandbox import programs
-from refloat.sandbox.demo import FLUX, managed_by_flux
-from refloat.sandbox.objects import definition, deployment, named, secret
+from refloat.sandbox.objects import deployment, secret
 from refloat.sandbox.processes import Child, free_ports
 from releases.models import Fix
-from releases.pauses import observe_controller
 from tests.support.stack import status_of
-from tests.web.api.conftest import api  # noqa: F401
+from tests.web.api.conftest import LocalApi
 
 CONFIG = """\
 WORK_PATH = {folder}
@@ -95,10 +93,8 @@ def gitea(db, tmp_path, wait_for):
 
 
 @pytest.mark.slow
-def test_the_merged_fix_survives_the_next_sync(
-    gitea, desk, app3, api, operator, approver, wait_for
-):
-    release, folder = desk(app3), app3.folder
+def test_the_merged_fix_survives_the_next_sync(gitea, desk, app3, operator, approver, wait_for):
+    release, folder, api = desk(app3), app3.folder, lambda caller: LocalApi(caller.user)
     chart = app3.chart(
         "1.0.0",
         deployment("web", "{{ .Values.image.tag }}"),
@@ -112,11 +108,11 @@ def test_the_merged_fix_survives_the_next_sync(
         "chart": str(chart),
         "values": ["app.yaml"],
     }
-    (folder / "helmfile.yaml").write_text(json.dumps({"releases": [entry]}))
+    (folder / "helmfile.yaml").write_text(yaml.safe_dump({"releases": [entry]}))
 
     def sync(values):
         (folder / "app.yaml").write_text(values)
-        command = [programs.program("helmfile", "helmfile"), "-b", app3.helm.path, "sync"]
+        command = [programs.program("helmfile", "helmfile==1.5.2"), "-b", app3.helm.path, "sync"]
         subprocess.run(command, cwd=folder, env=app3.environment, check=True, capture_output=True)
         return release.mirror()
 
@@ -130,7 +126,7 @@ def test_the_merged_fix_survives_the_next_sync(
 
     api(operator).post(f"plans/{plan.pk}/pull-request/", expect=409)
     source = {"repository": gitea.url, "branch": "main", "path": "apps/{name}.yaml"}
-    assert api(approver).request("PUT", f"releases/{ref}/source/", json=source).ok
+    assert api(approver).send("PUT", f"releases/{ref}/source/", source).status_code == 200
     link = api(operator).get(f"releases/{ref}/source/")["url"]
     assert status_of(link) == 200
     patch = api(operator).get(f"plans/{plan.pk}/patch/")
@@ -158,12 +154,15 @@ def test_the_merged_fix_survives_the_next_sync(
     assert api(operator).get(f"plans/{plan.pk}/")["fix"]["state"] == "carried"
 
 
-def test_a_deploy_that_undoes_the_fix_is_named_in_the_alert(release, operator):
+def test_a_deploy_that_undoes_the_fix_is_named_in_the_alert(release, operator, cluster):
     app = release.app
+    cluster.first_synced_at = timezone.now()
+    cluster.save()
     app.chart("1.0.0", deployment("web", replicas=1))
     app.deploy()
     app.chart("2.0.0", deployment("web", replicas=-1))
     app.deploy_fails("--set", "mode=new")
+    release.mirror()
     plan = release.recover(1)
     assert plan.fix.lines == [
         "Use version 1.0.0 of the chart, not 2.0.0.",
@@ -175,43 +174,5 @@ def test_a_deploy_that_undoes_the_fix_is_named_in_the_alert(release, operator):
     release.mirror()
 
     assert list(unfinished_plans(operator)) == [plan]
-    alert = Notification.objects.order_by("pk").last()
+    alert = Notification.objects.filter(event="release.trouble").order_by("pk").last()
     assert f"Revision 4 undid the fix of plan {plan.pk}" in alert.text
-
-
-def test_flux_names_the_source_and_would_deploy_the_failure_again(release, approver, tmp_path):
-    app, text = release.app, {"type": "string"}
-    managed_by_flux(app)
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    groups = "kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"
-    app.create(
-        definition("Kustomization", groups[0], path=text, sourceRef=anything),
-        definition("GitRepository", groups[1], url=text, ref=anything),
-    )
-    reference = {"kind": "GitRepository", "name": "deploy"}
-    git = {"url": "ssh://git@git.example.invalid:22/team/deploy.git", "ref": {"branch": "prod"}}
-    app.create(
-        named(
-            f"{groups[0]}/v1",
-            "Kustomization",
-            "apps",
-            spec={"path": "./apps", "sourceRef": reference},
-        ),
-        named(f"{groups[1]}/v1", "GitRepository", "deploy", spec=git),
-    )
-    labels = {f"{groups[0]}/name": "apps", f"{groups[0]}/namespace": app.namespace}
-    app.patch(
-        f"helmreleases.{FLUX}", "app", {"metadata": {"labels": labels}, "spec": {"suspend": True}}
-    )
-    (tmp_path / "token").write_text("a-token")
-    url = "https://git.example.invalid/team/deploy"
-    call_command("git", "add", url, "--kind=github", f"--token-file={tmp_path}/token")
-
-    release.recover(1)
-
-    assert vars(proposed_source(approver, release.mirror())) == {
-        "repository": url,
-        "branch": "prod",
-        "path": "apps/",
-    }
-    assert "will deploy the failure again" in observe_controller(release.mirror()).resume_warning

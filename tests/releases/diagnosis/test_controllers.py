@@ -13,6 +13,7 @@ from audit.trail import SYSTEM
 from recovery import pausing
 from recovery.comparing import compare_with_revision
 from recovery.deciding import approve_plan
+from recovery.git.sources import Proposed, add_git_repository, proposed_source
 from recovery.pausing import pause_release, resume_release
 from recovery.proposing import propose_plan
 from refloat.sandbox import controlplane
@@ -22,11 +23,13 @@ from releases.clusters import add_cluster
 from releases.controllers.detect import find_controller
 from releases.controllers.fleet import release_name
 from releases.mirror.refresh import refresh_release
-from releases.pauses import check_paused
+from releases.models import Fix
+from releases.pauses import check_paused, observe_controller
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
 FLUX = "helm.toolkit.fluxcd.io"
+KUSTOMIZE, SOURCE = "kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"
 FLEET = "fleet.cattle.io"
 UNMANAGED = "helmcharts.helm.cattle.io/unmanaged"
 PAUSE = "example.com/pause"
@@ -35,6 +38,8 @@ KINDS = [
     ("HelmChart", "helm.cattle.io", "v1", "helmcharts"),
     ("GitRepo", FLEET, "v1alpha1", "gitrepos"),
     ("BundleDeployment", FLEET, "v1alpha1", "bundledeployments"),
+    ("Kustomization", KUSTOMIZE, "v1", "kustomizations"),
+    ("GitRepository", SOURCE, "v1", "gitrepositories"),
     ("Cache", "example.com", "v1", "caches"),
 ]
 
@@ -398,3 +403,23 @@ def test_fleet_names_a_release_after_its_bundle():
     assert release_name("shop-app") == "shop-app"
     assert re.fullmatch("shop-v1-2-[0-9a-f]{8}", release_name("shop-v1.2"))
     assert re.fullmatch("a{47}-[0-9a-f]{5}", release_name("a" * 54))
+
+
+def test_flux_names_the_source_and_would_deploy_the_failure_again(app, mirrored, approver):
+    under_flux(app, app.namespace, suspend=True)
+    git = {"url": "ssh://git@git.example.invalid:22/team/deploy.git", "ref": {"branch": "prod"}}
+    spec = {"path": "./apps", "sourceRef": {"kind": "GitRepository", "name": "deploy"}}
+    app.create(
+        named(f"{KUSTOMIZE}/v1", "Kustomization", "apps", spec=spec),
+        named(f"{SOURCE}/v1", "GitRepository", "deploy", spec=git),
+    )
+    labels = {f"{KUSTOMIZE}/name": "apps", f"{KUSTOMIZE}/namespace": app.namespace}
+    app.patch(f"helmreleases.{FLUX}", "shop", {"metadata": {"labels": labels}})
+    url = "https://git.example.invalid/team/deploy"
+    add_git_repository(actor=approver.actor, url=url, kind="github", token="a-token")
+    release = mirrored(app.namespace)
+    names = {"cluster": release.cluster.name, "namespace": app.namespace, "name": "app"}
+    Fix.objects.create(plan=1, state="open", payload=b"", **names)
+
+    assert proposed_source(approver, release) == Proposed(url, "prod", "apps/")
+    assert "will deploy the failure again" in observe_controller(release).resume_warning
