@@ -22,6 +22,8 @@ class Caller:
     actor: Actor
     # The API token that the request came with; under delegation, the bot's.
     token: Token | None = None
+    # A model's client acts for the user, and is at most an operator.
+    is_agent: bool = False
 
     @classmethod
     def of(
@@ -31,7 +33,10 @@ class Caller:
 
     @cached_property
     def grants(self) -> tuple[Grant, ...]:
-        return self.given_grants() if self.user.is_active else ()
+        grants = self.given_grants() if self.user.is_active else ()
+        for grant in grants if self.is_agent else ():
+            grant.role = Role.OPERATOR if includes(grant.role, Role.OPERATOR) else grant.role
+        return grants
 
     def given_grants(self) -> tuple[Grant, ...]:
         """Also for a disabled account, which has them again once it is enabled."""

@@ -42,7 +42,7 @@ def deliver_due() -> int:
 def _due() -> QuerySet[Delivery]:
     """The news of one release or batch keeps its order: no alert may follow its all-clear."""
     pending = Delivery.objects.filter(state=DeliveryState.PENDING)
-    earlier = pending.filter(
+    earlier = pending.exclude(is_held=True, attempts=0).filter(
         # A batch's news names no release, and links to the batch.
         ~Q(notification__release="") | Q(notification__path=OuterRef("notification__path")),
         route=OuterRef("route"),

@@ -122,6 +122,8 @@ class Delivery(models.Model):
     attempts = models.PositiveSmallIntegerField(default=0)
     # Deliveries of one route with the same text here are sent as one: see grouping.py.
     group = models.TextField(blank=True)
+    # It may yet be withdrawn, and holds up no other: see holding.py.
+    is_held = models.BooleanField(default=False)
     # The next attempt; while a worker is sending, the end of its claim.
     due_at = models.DateTimeField(default=timezone.now)
     # When its latest attempt ended.

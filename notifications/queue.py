@@ -11,7 +11,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from notifications.grouping import Group, delivery_for
-from notifications.models import Delivery, Notification, Route
+from notifications.holding import OPPOSITE, Hold, let_go, withdraw
+from notifications.models import Delivery, Event, Notification, Route
 
 KEPT = timedelta(days=30)
 
@@ -38,6 +39,7 @@ def enqueue(
     details: Sequence[str] = (),
     group: Group | None = None,
     incidents_only: bool = False,
+    hold: Hold | None = None,
 ) -> Notification | None:
     """None if `dedupe_key` was seen before.
 
@@ -47,10 +49,19 @@ def enqueue(
     routes = [route for route in Route.objects.all() if route.takes(event, cluster, namespace)]
     if incidents_only and not (routes := [route for route in routes if route.tracks_incidents]):
         return None
+    if hold:
+        told_nothing = withdraw(release, OPPOSITE[event])
+        routes = [route for route in routes if route.pk not in told_nothing]
+    elif event in (*OPPOSITE, Event.REMOVED):
+        let_go(release)
     place = {"cluster": cluster, "namespace": namespace, "release": release}
     message = Message(title, text, path, dict(data or {}))
     content = asdict(message) | place | {"details": list(details)}
-    return _store(event, dedupe_key, content, routes, group)
+    is_held = hold is not None and hold.until > timezone.now()
+    notification = _store(event, dedupe_key, content, routes, None if is_held else group)
+    if notification and hold and is_held:
+        notification.deliveries.update(is_held=True, due_at=hold.until)
+    return notification
 
 
 def enqueue_for_releases(

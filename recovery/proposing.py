@@ -14,7 +14,6 @@ from access.refusals import Conflict
 from access.roles import Role
 from recovery.choices.choices import Choices
 from recovery.choices.edits.edit import Edit
-from recovery.git.fixes import fix_for
 from recovery.goals.request import Location, Request
 from recovery.models import Plan, Scope, State, Step, StepState
 from recovery.planning.confirming import require_confirmed
@@ -32,6 +31,7 @@ from recovery.planning.repeating import (
     require_not_overtaken,
     stored_request,
 )
+from recovery.planning.source_fix import fix_for
 from recovery.plans.authority import require, require_within_confinement
 from recovery.plans.lifecycle import audit
 from recovery.plans.notices import announce

@@ -44,6 +44,8 @@ SECTIONS = {
             "Show a release and why it failed; or a plan or a batch.", "client.inspecting:show"
         ),
         "diff": Listed("Compare the cluster with a revision.", "client.inspecting:diff"),
+        "pods": Listed("List a release's pods and warning events.", "client.evidence:pods"),
+        "logs": Listed("Print the end of a pod's log, masked.", "client.evidence:logs"),
         "propose": Listed(
             "Propose a plan for one release, or a batch for several.", "client.proposing:propose"
         ),
@@ -55,6 +57,7 @@ SECTIONS = {
         "watch": Listed("Follow a plan or a batch to its end.", "client.deciding:watch"),
         "pull-request": Listed("Put a plan's fix into Git.", "client.committing:pull_request"),
         "source": Listed("Say which file holds a release's values.", "client.committing:source"),
+        "mcp": Listed("Serve all that to a model's client, as tools.", "client.mcp_server:mcp"),
         "completion": Listed(
             "Print a completion script for bash, zsh or fish.", "client.completion:completion"
         ),

@@ -11,7 +11,7 @@ from notifications.models import Event
 from releases.diagnosis.catalogue import LABELS, listing
 from releases.diagnosis.messages import Problem, one_line, read_message
 from releases.helm.history import Attempt, is_rollback
-from releases.models import NEEDS_ATTENTION, Health, Release
+from releases.models import IS_BROKEN, Health, Release
 
 _KEY = ("chart", "chart_version", "cause", "failure")
 MAX_LENGTH = 400
@@ -83,7 +83,7 @@ def notification_group(release: Release, event: Event) -> Group:
 
 def _failing(releases: QuerySet[Release]) -> QuerySet[Release]:
     busy_or_gone = (Health.IN_PROGRESS, Health.UNINSTALLED)
-    return releases.filter(NEEDS_ATTENTION).exclude(health__in=busy_or_gone).order_by()
+    return releases.filter(IS_BROKEN).exclude(health__in=busy_or_gone).order_by()
 
 
 def _describe(finding: Problem, cause: str) -> str:

@@ -6,7 +6,7 @@ The `note_` functions join the transaction that has just saved, and so locked, t
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
@@ -19,7 +19,7 @@ from releases.diagnosis.catalogue import Code
 from releases.diagnosis.cause import Cause
 from releases.helm.history import PENDING
 from releases.kube.identity import Json
-from releases.models import NOT_SERVING, Health, Incident, Release, Revision
+from releases.models import NOT_SERVING, Alert, Health, Incident, Release, Revision
 from releases.storable import storable
 from releases.workloads.documents import documents_of
 from releases.workloads.judge import Condition, Problem
@@ -27,6 +27,8 @@ from releases.workloads.pods import Event
 
 MAX_CAUSES = 50
 MAX_WARNINGS = 30
+# A release that fails again so soon has not recovered.
+REOPENS_WITHIN = timedelta(minutes=2)
 _COUNT = re.compile(r" \d+ \w+")
 _REVISIONS_BEFORE_OPENING = 20
 FAILING = (Health.FAILED, Health.LOOPING, Health.STUCK)
@@ -101,6 +103,26 @@ def note_condition(release: Release, problems: Sequence[Problem], now: datetime)
     return incident
 
 
+def note_alert(release: Release, alert: Alert, *, is_firing: bool) -> None:
+    now = timezone.now()
+    if incident := open_incident(release) or _open_if_due(release):
+        text = f"The alert {alert.name} " + (
+            f"fires. {alert.summary}" if is_firing else "has ended."
+        )
+        state = "firing" if is_firing else "resolved"
+        at = max(alert.since, incident.opened_at) if is_firing else now
+        incident.events.create(at=at, kind="alert", state=state, text=text.strip())
+        _close_if_due(incident, release, now)
+        incident.save()
+
+
+def lock_release_of(incident: Incident) -> None:
+    """The lock that the mirror holds while it writes the incident."""
+    key = {"namespace": incident.namespace, "name": incident.name}
+    rows = Release.objects.select_for_update(of=["self"])
+    list(rows.filter(cluster__name=incident.cluster, **key).values("pk"))
+
+
 def close_if_settled(release: Release) -> None:
     """After its deployed revision has been seen to come up."""
     if incident := open_incident(release):
@@ -138,10 +160,7 @@ def remember_causes(release: Release, causes: Iterable[Cause]) -> None:
 
 def add_causes(incident: Incident, causes: Iterable[Cause], source: str) -> None:
     with transaction.atomic():
-        # The lock that the mirror holds while it writes the incident.
-        key = {"namespace": incident.namespace, "name": incident.name}
-        rows = Release.objects.select_for_update(of=["self"])
-        list(rows.filter(cluster__name=incident.cluster, **key).values("pk"))
+        lock_release_of(incident)
         incident.refresh_from_db(fields=["causes"])
         for cause in causes:
             _add_cause(incident, cause, source, timezone.now())
@@ -172,15 +191,18 @@ def close_unwatched(incidents: QuerySet[Incident]) -> None:
 
 def _open_if_due(release: Release) -> Incident | None:
     failing = release.health in FAILING
-    if not failing and release.condition != Condition.DOWN:
+    alerts = release.firing_alerts if release.health != Health.UNINSTALLED else []
+    if not failing and release.condition != Condition.DOWN and not alerts:
         return None
     recent = list(release.history().order_by("-number")[:_REVISIONS_BEFORE_OPENING])
     good = next((index for index, it in enumerate(recent) if it.succeeded), len(recent))
     attempts = [it.changed_at for it in recent[:good]]
     failed_at = [min(attempts, default=release.changed_at)] if failing else []
-    began = min(failed_at + [release.condition_since] * (release.condition == Condition.DOWN))
-    last_closed = incidents_of(release).aggregate(at=Max("closed_at"))["at"]
-    incident = Incident.objects.create(
+    down_at = [release.condition_since] * (release.condition == Condition.DOWN)
+    began = min(failed_at + down_at + [each.since for each in alerts])
+    last = incidents_of(release).first()
+    last_closed = last.closed_at if last else None
+    incident = _reopened(last, began) or Incident.objects.create(
         cluster=release.cluster.name,
         namespace=release.namespace,
         name=release.name,
@@ -195,12 +217,20 @@ def _open_if_due(release: Release) -> Incident | None:
     return incident
 
 
+def _reopened(incident: Incident | None, began: datetime) -> Incident | None:
+    if not (incident and incident.closed_at) or began - incident.closed_at > REOPENS_WITHIN:
+        return None
+    incident.events.filter(kind="incident", state="closed").delete()
+    incident.closed_at, incident.reopenings = None, incident.reopenings + 1
+    return incident
+
+
 def _close_if_due(incident: Incident, release: Release, at: datetime) -> None:
     deployed = f"Revision {release.revision} is deployed"
     troubles = incident.events.filter(kind="condition", state__in=NOT_SERVING)
     if release.health == Health.UNINSTALLED:
         _close(incident, at, "The release is uninstalled.")
-    elif release.health not in FINISHED:
+    elif release.health not in FINISHED or release.firing:
         return
     elif release.condition == Condition.SERVING:
         # Until the new revision has come up, "serving" is about the pods of the one before.

@@ -10,7 +10,15 @@ from releases.workloads.judge import Condition
 _MOST_WORDS = 16
 # A loop's last failure is at most this far back.
 _RECENT_REVISIONS = 3
-_COLUMNS = ("cluster__name", "namespace", "name", "chart_and_version", "app_version", "summary")
+_COLUMNS = (
+    "cluster__name",
+    "namespace",
+    "name",
+    "chart_and_version",
+    "app_version",
+    "summary",
+    "firing",
+)
 # What Helm and Kubernetes call a cause, where that differs from its label.
 _OTHER_NAMES = {
     Code.IMMUTABLE_FIELD: "field is immutable",

@@ -35,6 +35,7 @@ _ACTIONS = {
     "pull_request.opened": ("plan", "{actor} opened the pull request of plan {plan}", ("url",)),
     "pull_request.merged": ("plan", "The pull request of plan {plan} was merged", ()),
     "pull_request.closed": ("plan", "The pull request of plan {plan} was closed", ()),
+    "incident.acknowledged": ("incident", "{actor} took this incident", ("note",)),
     "release.paused": ("pause", "{actor} paused the controller", ("controller", "reason")),
     "release.resumed": ("pause", "{actor} resumed the controller", ("controller", "reason")),
 }

@@ -19,6 +19,7 @@ def release_path(release: Release) -> str:
 
 def release_title(release: Release) -> str:
     states = [release.condition] if release.condition in NOT_SERVING else []
+    states += ["alerting"] if release.firing else []
     if not states or release.health != Health.HEALTHY:
         states.append(release.health.replace("_", " "))
     return f"{release.ref} is {' and '.join(states)}"
@@ -31,6 +32,7 @@ def release_lines(
     lines = [f"Down now: {outage}" for outage in outages]
     if release.condition in NOT_SERVING and not outages:
         lines.append(release.condition_reason)
+    lines += [f"Alert: {each.name}. {each.summary}" for each in release.firing_alerts[:5]]
     lines.append(
         f"Revision {release.revision} is {release.status or 'unreadable'}; "
         + (f"the last good one is {last_good}." if last_good else "none is known to be good.")

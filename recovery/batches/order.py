@@ -19,6 +19,8 @@ class PlanProgress:
     ending: str = ""
     # The release's condition after the plan.
     observed: str = ""
+    # An alert of the release that began after the plan did.
+    alert: str = ""
 
     @property
     def is_skipped(self) -> bool:
@@ -29,6 +31,8 @@ class PlanProgress:
     def failure(self) -> str:
         name = f"Plan {self.id} for {self.release}"
         if self.state == State.SUCCEEDED:
+            if self.alert:
+                return f"{name} ran, but the alert {self.alert} has fired since."
             if self.observed in (Condition.DOWN, Condition.DEGRADED):
                 return f"{name} ran, but the release is {self.observed}."
             serves = self.observed == Condition.SERVING

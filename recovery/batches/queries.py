@@ -1,6 +1,6 @@
 """The batches that a caller may see, and how far each has come."""
 
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 
 from access.caller import Caller
 from access.refusals import NotFound
@@ -9,6 +9,7 @@ from recovery.batches.models import UNPLANNED, Batch, BatchState, Member, batch_
 from recovery.batches.order import PlanProgress, first_failure
 from recovery.models import Approval, Plan, Scope, State
 from recovery.plans.queries import visible_plans
+from releases.models import Alert
 
 
 def visible_batches(caller: Caller) -> QuerySet[Batch]:
@@ -61,11 +62,18 @@ def plans_of(batch: Batch) -> QuerySet[Plan]:
 
 def progress_of(batch: Batch) -> list[PlanProgress]:
     """One query, whatever the size of the batch."""
-    columns = ("state", "error", "revision", "ending", "outcome__observed")
-    rows = plans_of(batch).values_list("pk", "cluster", "namespace", "name", *columns)
+    columns = ("state", "error", "revision", "ending", "outcome__observed", "alert")
+    alerts = Alert.objects.filter(
+        cluster__name=OuterRef("cluster"),
+        release__namespace=OuterRef("namespace"),
+        release__name=OuterRef("name"),
+        first_sent_at__gte=OuterRef("started_at"),
+    )
+    plans = plans_of(batch).annotate(alert=Subquery(alerts.values("name")[:1]))
+    rows = plans.values_list("pk", "cluster", "namespace", "name", *columns)
     return [
-        PlanProgress(pk, "/".join(ref), state, error, revision, ending, observed or "")
-        for pk, *ref, state, error, revision, ending, observed in rows
+        PlanProgress(pk, "/".join(ref), state, error, revision, ending, observed or "", alert or "")
+        for pk, *ref, state, error, revision, ending, observed, alert in rows
     ]
 
 

@@ -161,7 +161,8 @@ def _groups(caller: Caller, batch: Batch) -> dict[tuple[int, str], list[_Item]]:
     waiting = [it.plan for it in fixes_in(caller, batch).filter(pull_url="") if it.is_to_do]
     for plan in visible_plans(caller).filter(pk__in=waiting).order_by("pk"):
         with suppress(Refusal):
-            groups[_place(item := _item(caller, plan))].append(item)
+            item = _item(caller, plan)
+            groups[_place(item)].append(item)
     return groups
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import IntegrityError, transaction
 
@@ -77,7 +78,10 @@ def set_sources(
     sources = []
     with transaction.atomic():
         for release in releases:
-            names = {"cluster": release.cluster.name, "namespace": release.namespace}
+            names: dict[str, Any] = {
+                "cluster": release.cluster.name,
+                "namespace": release.namespace,
+            }
             names["name"] = release.name
             place = {"branch": _branch(_filled(branch, names)), "path": _path(_filled(path, names))}
             source, _ = Source.objects.update_or_create(

@@ -6,7 +6,7 @@ from typing import IO
 
 import click
 
-from refloat.client.errors import Unusable
+from refloat.client.errors import Refused, Unusable
 from refloat.client.names import Place, read_job, release_id, release_path
 from refloat.client.options import (
     OPEN_STATES,
@@ -98,7 +98,8 @@ def _table(what: str, results: list[Json]) -> Lines:
 
 def _trouble(release: Json) -> str:
     is_unwell = release["condition"] in ("down", "degraded")
-    return str(release["summary"] or (release["condition_reason"] if is_unwell else ""))
+    alerts = ", ".join(f"Alert {each['name']}" for each in release["alerts"])
+    return str(release["summary"] or (release["condition_reason"] if is_unwell else alerts))
 
 
 def _last(result: Json, time_field: str) -> tuple[str, str]:
@@ -115,7 +116,23 @@ def show(name: str, place: Place, output: str) -> None:
     # A bare number is a valid name for a release.
     job = read_job(name) if "/" in name else None
     answer = server.get(job.path if job else release_path(release_id(server, name, place)))
-    report(output, answer, job_lines(job, answer) if job else release_lines(answer))
+    if job:
+        report(output, answer, job_lines(job, answer, whole=True))
+    else:
+        changed = _changed_values(server, answer) if output == "text" else None
+        report(output, answer, release_lines(answer, changed))
+
+
+def _changed_values(server: Server, release: Json) -> Json | None:
+    """Since the last good revision, or else since the one before."""
+    number = release["revision_to_finish"] or release["revision"]
+    good = release["last_good_revision"] or number
+    try:
+        path = f"{release_path(release['id'])}revisions/{number}/diff/"
+        return server.get(path, against=good if good < number else None)
+    except Refused:
+        # There is no earlier revision, or one that cannot be read.
+        return None
 
 
 @click.command()

@@ -10,7 +10,11 @@ from refloat.client.server import Json
 _IMPACT_LABELS = {"unchecked": "Not checked", "warnings": "Warning"}
 
 
-def job_lines(job: Job, answer: Json) -> Lines:
+_BRIEF_CHANGES = 5
+
+
+def job_lines(job: Job, answer: Json, *, whole: bool = False) -> Lines:
+    """Without `whole`, it leaves out the manifests and most of a long list of changes."""
     yield field(
         job.kind.capitalize(), paint(f"{job}  {answer.get('release', '')}".strip(), bold=True)
     )
@@ -22,9 +26,7 @@ def job_lines(job: Job, answer: Json) -> Lines:
     if answer["digest"]:
         yield field("Digest", paint(answer["digest"]))
     yield field("Page", paint(answer["url"]))
-    yield from (
-        _batch_lines(answer) if job.kind == "batch" else _plan_lines(answer, answer["release"])
-    )
+    yield from (_batch_lines(answer, whole) if job.kind == "batch" else _plan_lines(answer, whole))
     others = (
         f"Plan {it['id']} by {it['proposer']} is {it['state']}. {it['summary']}"
         for it in answer.get("open_plans", ())
@@ -33,6 +35,8 @@ def job_lines(job: Job, answer: Json) -> Lines:
     comments = (f"{each['author']}: {each['text']}" for each in answer.get("comments", ()))
     yield from bullets("Comments", comments)
     yield from section("Result", result_lines(answer))
+    if not whole:
+        yield from ("", paint(f"For every change and manifest, run: refloat show {job}"))
 
 
 def result_lines(answer: Json) -> Lines:
@@ -52,14 +56,14 @@ def result_lines(answer: Json) -> Lines:
         yield from bullet(f"To commit it, run: refloat pull-request {answer['id']}")
 
 
-def _plan_lines(plan: Json, ref: str) -> Lines:
+def _plan_lines(plan: Json, whole: bool) -> Lines:
     edits = (
         f"{it['resource']} {it['path']}: {json.dumps(it['before'])} becomes "
         f"{json.dumps(it['after'])}. {it['note']}"
         for it in plan["choices"].get("edits", ())
     )
     yield from bullets("Edits", edits)
-    yield from section("Changes", _changes(plan["resources"], ref))
+    yield from section("Changes", _changes(plan["resources"], plan["release"], whole))
     secrets = (
         f"{it['resource']}: "
         + (f"{', '.join(it['changed'])} change." if it["changed"] else "none changes.")
@@ -77,14 +81,17 @@ def _plan_lines(plan: Json, ref: str) -> Lines:
     yield from bullets("Impact", impact)
     yield from bullets("Will fail again", plan["will_fail_again"], "yellow")
     yield from bullets("Still differs afterwards", plan["still_differs"], "yellow")
-    yield from section("Steps", _steps(plan["steps"]))
+    yield from section("Steps", _steps(plan["steps"], whole))
 
 
-def _changes(resources: list[Json], ref: str) -> Lines:
+def _changes(resources: list[Json], ref: str, whole: bool) -> Lines:
     for resource in resources:
         yield f"  {paint(resource['action'], bold=True)} {paint(resource_name(resource, ref))}"
-        for change in resource["changes"]:
+        changes = sorted(resource["changes"], key=lambda it: not it["immutable"])
+        for change in changes if whole else changes[:_BRIEF_CHANGES]:
             yield from change_lines(change, indent=4)
+        if not whole and len(changes) > _BRIEF_CHANGES:
+            yield f"    And {len(changes) - _BRIEF_CHANGES} more."
 
 
 def _outcome(outcome: Json) -> Lines:
@@ -94,7 +101,7 @@ def _outcome(outcome: Json) -> Lines:
         yield from bullet(f"{finding['severity']}: {finding['evidence']}", "yellow")
 
 
-def _steps(steps: list[Json]) -> Lines:
+def _steps(steps: list[Json], whole: bool) -> Lines:
     no_return = next((step for step in steps if step["irreversible"]), None)
     for step in steps:
         notes = [] if step["state"] == "pending" else [f"[{state(step['state'])}]"]
@@ -102,18 +109,18 @@ def _steps(steps: list[Json]) -> Lines:
             notes.append(paint("(point of no return)", "red"))
         yield " ".join([f"  {step['position']:>2}.", paint(step["description"]), *notes])
         # A recreated object is its old self with the changes above.
-        if step["state"] == "pending" and step["operation"] != "recreate":
+        if whole and step["state"] == "pending" and step["operation"] != "recreate":
             yield from (f"        {paint(line)}" for line in step["manifest"].splitlines())
 
 
-def _batch_lines(batch: Json) -> Lines:
+def _batch_lines(batch: Json, whole: bool) -> Lines:
     for shape in batch["shapes"]:
         example, count = shape["example"], len(shape["plans"])
         alike = f", and {count - 1} more like it" if count > 1 else ""
         yield ""
         yield paint(f"== Plan {example['id']} for {example['release']}{alike} ==", bold=True)
         yield paint(example["summary"])
-        yield from _plan_lines(example, example["release"])
+        yield from _plan_lines(example, whole)
         differences = (
             f"{each['release']}: {difference}"
             for each in shape["plans"]

@@ -65,6 +65,9 @@ class _Command(click.Command):
 @click.option("--set-json", **_VALUE, help="The same, with VALUE as JSON.")
 @click.option("--values", type=click.File("rb"), multiple=True, help="A values file, as in Helm.")
 @click.option("--version", help="Deploy this version of the release's chart.")
+@click.option(
+    "--quote", nargs=2, multiple=True, metavar="Kind/name PATH", help="Make text of a field."
+)
 @click.option("--set-field", "typed", **_EDIT)
 @click.option("--set-string-field", "strings", **_EDIT)
 @click.option("--set-json-field", "documents", **_EDIT)
@@ -98,6 +101,7 @@ def propose(
     is_batch = len(releases) > 1 or given["batch"] or given["same_failure"]
     _check(releases, given, is_batch=is_batch)
     edits = read_edits(given["typed"], given["strings"], given["documents"])
+    edits += [{"resource": name, "path": path, "quote": True} for name, path in given["quote"]]
     body = {"reason": reason, "timeout": given["timeout"], "edits": edits or None}
     body |= {name: given[name] or None for name in ("set", "set_string", "set_json", "confirm")}
     body["values_files"] = [read_text(each) for each in given["values"]] or None

@@ -1,6 +1,7 @@
 """A release and its comparison with the cluster, as lines."""
 
 import json
+import shlex
 from difflib import unified_diff
 
 from refloat.client.printing import (
@@ -17,10 +18,11 @@ from refloat.client.printing import (
 from refloat.client.server import Json
 
 SHOWN_REVISIONS = 10
+SHOWN_VALUES = 20
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
-def release_lines(release: Json) -> Lines:
+def release_lines(release: Json, changed: Json | None = None) -> Lines:
     yield field("Release", paint(release["id"], bold=True))
     reason = paint(release["condition_reason"])
     yield field("Condition", f"{state(release['condition'])}  {reason}".rstrip())
@@ -30,11 +32,20 @@ def release_lines(release: Json) -> Lines:
     yield field("Revision", paint(f"{release['revision']} (last good: {good})"))
     yield field("Page", paint(release["url"]))
     yield from bullets("Down now", release["outages"], "red")
+    alerts = (f"{it['name']}, for {age(it['since'])}. {it['summary']}" for it in release["alerts"])
+    yield from bullets("Firing alerts", alerts, "red")
     for cause in release["causes"]:
         title = f"Cause: {cause['title']}{' (inferred)' if cause['inferred'] else ''}"
         yield from section(title, _cause_lines(cause))
     yield from bullets("Already changed by the failed attempt", release["applied"])
+    if changed:
+        values = (
+            f"{it['path']}: {json.dumps(it['before'])} → {json.dumps(it['after'])}"
+            for it in changed["values"][:SHOWN_VALUES]
+        )
+        yield from bullets(f"Values changed since revision {changed['against']}", values)
     yield from bullets("Not checked", release["unchecked"], "yellow")
+    yield from section("Ways out, best first", _suggestion_lines(release["suggestions"]))
     revisions = release["revisions"]
     rows = (
         (it["revision"], it["status"], it["chart_version"], age(it["deployed_at"]), _brief(it))
@@ -43,6 +54,24 @@ def release_lines(release: Json) -> Lines:
     count = f" (last {SHOWN_REVISIONS} of {len(revisions)})" * (len(revisions) > SHOWN_REVISIONS)
     headers = ("REVISION", "STATUS", "CHART", "AGE", "DESCRIPTION")
     yield from section(f"History{count}", table(headers, rows, indent=2))
+
+
+def _suggestion_lines(suggestions: list[Json]) -> Lines:
+    for each in suggestions:
+        yield from bullet(f"{each['title']}. Afterwards: {each['condition']}.")
+        request, words = each["request"], ["--reason", each["title"]]
+        words += ["--uninstall"] if request.get("goal") == "uninstall" else []
+        words += ["--target", str(request["target"])] if "target" in request else []
+        for edit in request.get("edits", ()):
+            assignment = f"{edit['path']}={json.dumps(edit.get('value'))}"
+            flag, what = (
+                ("--quote", edit["path"]) if edit.get("quote") else ("--set-json", assignment)
+            )
+            words += [flag, edit["resource"], what]
+        for key, action in request.get("actions", {}).items():
+            words += ["--action", f"{key}={action}"]
+        words += [word for name in request.get("confirm", ()) for word in ("--confirm", name)]
+        yield "    " + paint(shlex.join(["refloat", "propose", request["release"], *words]))
 
 
 def _cause_lines(cause: Json) -> Lines:

@@ -22,13 +22,14 @@ LARGEST_PAGE = 1000
 
 
 class Server:
-    def __init__(self) -> None:
+    def __init__(self, *, via: str = "") -> None:
         url = _url(_setting("REFLOAT_URL", "the server's address, such as http://127.0.0.1:8000"))
         token = _setting("REFLOAT_TOKEN", "a token from the API tokens page or `refloat token`")
         if not re.fullmatch(r"[!-~]+", token):
             raise Unusable("REFLOAT_TOKEN has characters that no token has. Copy it again.")
         self.url = url.url.rstrip("/").removesuffix("/api/v1")
         self._headers = {"Authorization": f"Bearer {token}", "Accept": "application/json"}
+        self._headers |= {"X-Refloat-Via": via} if via else {}
         self._pool = _pool(url)
         self.has_answered = False
 

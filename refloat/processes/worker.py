@@ -21,6 +21,7 @@ from refloat.processes.broker import broker_problem
 from refloat.processes.health import serve_health
 from refloat.processes.periodic import PeriodicTask
 from refloat.processes.stopping import leave, stop_on_signal
+from releases.mirror.firing import expire_alerts
 from releases.mirror.retention import apply_retention
 from web.slack.deferred import start_due_commands
 
@@ -42,6 +43,7 @@ def run_worker(*, health: str = "") -> NoReturn:
         PeriodicTask(sweep_batches, every=1, stop=stop),
         PeriodicTask(start_due_commands, every=1, stop=stop),
         PeriodicTask(follow_pull_requests, every=5, stop=stop),
+        PeriodicTask(expire_alerts, every=600, after=45, stop=stop),
         PeriodicTask(apply_retention, every=3600, after=60, stop=stop),
         PeriodicTask(expire_backups, every=3600, after=30, stop=stop),
         PeriodicTask(clear_sessions, every=3600, after=90, stop=stop),

@@ -58,8 +58,8 @@ def with_dry_run(app: App) -> None:
 
 def with_subchart(app: App) -> None:
     """Healthy. Its record lacks the subchart, and a newer version is there to choose."""
-    app.deploy(*webapp(app, "2.4.0", subchart=True))
-    webapp(app, "2.5.0", subchart=True)
+    app.deploy(*webapp(app, "2.4.0", cache={"size": "128mb"}))
+    webapp(app, "2.5.0", cache={"size": "128mb"})
 
 
 def managed_by_flux(app: App) -> None:

@@ -141,8 +141,11 @@ data:
 """
 
 
-def webapp(app: App, version: str, *, subchart: bool = False, **values: Any) -> list[str]:
-    """Writes the chart, and returns the flags that deploy it with these values."""
+def webapp(app: App, version: str, **values: Any) -> list[str]:
+    """Writes the chart, and returns the flags that deploy it with these values.
+
+    Values for `cache` give it that subchart.
+    """
     files = {
         "values.yaml": yaml.safe_dump(DEFAULTS),
         "templates/_helpers.tpl": HELPERS,
@@ -152,7 +155,7 @@ def webapp(app: App, version: str, *, subchart: bool = False, **values: Any) -> 
         "templates/deployment.yaml": DEPLOYMENT,
         "templates/NOTES.txt": NOTES,
     }
-    if subchart:
+    if "cache" in values:
         files["charts/cache/Chart.yaml"] = "{apiVersion: v2, name: cache, version: 1.0.0}"
         files["charts/cache/values.yaml"] = "size: 64mb"
         files["charts/cache/templates/configmap.yaml"] = CACHE

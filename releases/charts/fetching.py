@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urljoin, urlsplit
+from urllib.request import parse_http_list, parse_keqv_list
 
 import requests
 from django.conf import settings
-from requests.utils import parse_dict_header
+from requests.auth import HTTPBasicAuth
 
 from audit.keyring import unseal
 from releases.models import ChartRepository
@@ -103,7 +104,7 @@ def _tags(repository: ChartRepository, name: str, folder: Path) -> Iterator[str]
     parts = urlsplit(repository.url)
     root = f"{'http' if repository.plain_http else 'https'}://{parts.netloc}/"
     password = unseal(bytes(repository.password))
-    basic = (repository.username.encode(), password) if password else None
+    basic = HTTPBasicAuth(repository.username.encode(), password) if password else None
     verify = str(folder / "ca.pem") if repository.authority else True
     url, token = urljoin(root, f"/v2{parts.path}/{name}/tags/list"), ""
     for _ in range(_MOST_PAGES):
@@ -111,7 +112,7 @@ def _tags(repository: ChartRepository, name: str, folder: Path) -> Iterator[str]
         answer = requests.get(url, headers=headers, auth=auth, verify=verify, timeout=SECONDS)
         scheme, _, challenge = answer.headers.get("WWW-Authenticate", "").partition(" ")
         if answer.status_code == 401 and scheme.lower() == "bearer" and not token:
-            asked = parse_dict_header(challenge)
+            asked = parse_keqv_list(parse_http_list(challenge))
             realm = str(asked.pop("realm"))
             given = requests.get(realm, asked, auth=basic, verify=verify, timeout=SECONDS).json()
             token = given.get("token") or given["access_token"]

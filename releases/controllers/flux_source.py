@@ -22,11 +22,10 @@ def flux_source(release: Release) -> tuple[str, str, str] | None:
     discovery = Discovery(client)
 
     def read(group: str, kind: str, namespace: object, name: object) -> Json:
-        api = discovery.preferred(group, kind)
+        if not (namespace and name and (api := discovery.preferred(group, kind))):
+            return {}
         try:
-            return (
-                api and namespace and name and client.get(api.path(str(namespace), str(name)))
-            ) or {}
+            return client.get(api.path(str(namespace), str(name))) or {}
         except BadName:
             return {}
 

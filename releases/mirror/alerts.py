@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from urllib.parse import quote
 
+from notifications.holding import withdraw
 from notifications.models import Event
 from notifications.on_call import OUTAGE, TROUBLE
 from notifications.queue import enqueue
+from releases.acknowledging import hold_for
 from releases.failures import notification_group
 from releases.fixes.tracking import undone_note
 from releases.helm.history import LOOP_WINDOW, Attempt, is_recovery, is_rollback
@@ -53,7 +55,9 @@ def announce_trouble(release: Release) -> None:
 
 def announce_end(release: Release, began: datetime, successes: Iterable[Attempt]) -> None:
     """A plan announces its own success."""
-    if not any(is_recovery(each.description) for each in successes):
+    if any(is_recovery(each.description) for each in successes):
+        withdraw(release.ref, Event.TROUBLE)
+    else:
         text = f"Revision {release.revision} is {release.status}."
         _announce(Event.MENDED, release, "is no longer in trouble", text, began)
 
@@ -87,4 +91,7 @@ def _announce(
             **data,
         },
         group=None if event == Event.REMOVED else notification_group(release, event),
+        hold=None
+        if event == Event.REMOVED
+        else hold_for(release, is_good_news=event == Event.MENDED),
     )

@@ -7,7 +7,7 @@ from access.caller import Caller
 from access.refusals import NotFound
 from access.roles import Role
 from releases.mirror.retention import retention_period
-from releases.models import Cluster, Release
+from releases.models import Alert, Cluster, Release
 
 _BULKY = ("expected", "earlier_ranks")
 
@@ -37,3 +37,8 @@ def visible_clusters(caller: Caller) -> QuerySet[Cluster]:
 def _granted(caller: Caller) -> QuerySet[Release]:
     scope = caller.scope(Role.VIEWER, cluster_field="cluster__name", namespace_field="namespace")
     return Release.objects.filter(scope).select_related("cluster").defer(*_BULKY)
+
+
+def visible_alerts(caller: Caller) -> QuerySet[Alert]:
+    scope = caller.scope(Role.VIEWER, cluster_field="cluster__name", namespace_field="namespace")
+    return Alert.objects.filter(scope).select_related("cluster", "release__cluster")

@@ -29,7 +29,7 @@ from releases.mirror.alerts import announce_end, announce_removal, announce_trou
 from releases.mirror.order import note_new_rank, rank_of
 from releases.mirror.reading import read_revision
 from releases.mirror.served import apis_of
-from releases.models import Cluster, Health, Release, Revision, severity_of
+from releases.models import Cluster, Health, Release, Revision
 from releases.storable import storable
 from releases.workloads.documents import documents_of
 from releases.workloads.expected import expected_in, from_text, to_text
@@ -155,7 +155,7 @@ class ReleaseRows:
                 release.condition, release.condition_since = Condition.UNKNOWN.value, now
             state = "uninstalled" if release.status == "uninstalled" else "uninstalling"
             release.condition_reason = f"The release is {state}."
-        release.severity = severity_of(release.health, release.condition)
+        release.set_severity()
         release.last_good_revision = last_good(attempts)
         release.cause, summary = self._explanation()
         release.summary = storable(summary, 500)

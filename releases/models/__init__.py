@@ -1,11 +1,13 @@
 """The mirror of Helm's records and of live state, incidents, candidates, charts and fixes."""
 
+from releases.models.alerts import Alert
 from releases.models.candidates import Candidate
 from releases.models.charts import ChartPackage, ChartRepository
 from releases.models.clusters import STALE_AFTER, Cluster, Mirror
 from releases.models.incidents import Incident, IncidentEvent
 from releases.models.releases import (
     DAMAGED,
+    IS_BROKEN,
     NEEDS_ATTENTION,
     NOT_CHECKED,
     NOT_SERVING,
@@ -19,12 +21,14 @@ from releases.models.sources import TO_DO, Fix, FixState, GitHost, GitRepository
 
 __all__ = [
     "DAMAGED",
+    "IS_BROKEN",
     "NEEDS_ATTENTION",
     "NOT_CHECKED",
     "NOT_SERVING",
     "STALE_AFTER",
     "TO_DO",
     "TROUBLED",
+    "Alert",
     "Candidate",
     "ChartPackage",
     "ChartRepository",

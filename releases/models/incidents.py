@@ -29,6 +29,14 @@ class Incident(models.Model):
     # seen_at.
     causes = models.JSONField(default=list)
 
+    # How often it had closed, and came back soon after.
+    reopenings = models.PositiveIntegerField(default=0)
+
+    acknowledged_by = models.CharField(max_length=150, blank=True)
+    acknowledged_at = models.DateTimeField(null=True, blank=True)
+    note = models.TextField(blank=True)
+    silenced_until = models.DateTimeField(null=True, blank=True)
+
     class Meta:
         ordering = ["-id"]
         indexes = [models.Index(fields=["cluster", "namespace", "name"])]
@@ -56,6 +64,10 @@ class Incident(models.Model):
         return sorted(self.causes, key=lambda it: _CAUSE_SOURCES.index(it["source"]))
 
     @property
+    def is_silenced(self) -> bool:
+        return self.silenced_until is not None and self.silenced_until > timezone.now()
+
+    @property
     def duration(self) -> timedelta:
         return (self.closed_at or timezone.now()) - self.opened_at
 
@@ -70,7 +82,7 @@ class IncidentEvent(models.Model):
 
     incident = models.ForeignKey(Incident, on_delete=models.CASCADE, related_name="events")
     at = models.DateTimeField()
-    # "revision", "condition", "cause", "warning" or "incident".
+    # "revision", "condition", "cause", "warning", "alert" or "incident".
     kind = models.CharField(max_length=16)
     # The revision's status, the condition, "found", the warning's reason, or "closed".
     state = models.CharField(max_length=32)

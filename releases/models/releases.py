@@ -1,6 +1,7 @@
 """The mirror of Helm's records, with each release's health and condition."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from django.db import models
 from django.db.models import Q
@@ -14,6 +15,9 @@ from releases.helm.record import Record, UnreadableRecord, unpack
 from releases.helm.storage import Storage
 from releases.models.clusters import Cluster
 from releases.workloads.judge import Condition
+
+if TYPE_CHECKING:
+    from releases.models.alerts import Alert
 
 # In place of a revision's resourceVersion, so that the mirror fetches it again.
 DAMAGED = "damaged"
@@ -34,12 +38,13 @@ class Health(models.TextChoices):
 
 TROUBLED = (Health.LOOPING, Health.FAILED, Health.STUCK, Health.BLOCKED, Health.UNREADABLE)
 NOT_SERVING = (Condition.DOWN, Condition.DEGRADED)
-NEEDS_ATTENTION = Q(health__in=TROUBLED) | Q(condition__in=NOT_SERVING)
+IS_BROKEN = Q(health__in=TROUBLED) | Q(condition__in=NOT_SERVING)
+NEEDS_ATTENTION = IS_BROKEN | ~Q(firing="")
 NOT_CHECKED = "Refloat has not checked its workloads yet."
 
 
-def severity_of(health: str, condition: str) -> int:
-    """Lower is worse: down, then looping and stuck, degraded, failed but serving, the rest."""
+def severity_of(health: str, condition: str, *, is_firing: bool = False) -> int:
+    """Lower is worse: down, then looping and stuck, degraded or alerting, failed but serving, the rest."""
     position = Health.values.index(health)
     if condition == Condition.DOWN:
         return position
@@ -47,7 +52,7 @@ def severity_of(health: str, condition: str) -> int:
     unchecked_failure = health == Health.FAILED and condition == Condition.UNKNOWN
     if health in (Health.LOOPING, Health.STUCK) or unchecked_failure:
         return 10 + position
-    return (20 if condition == Condition.DEGRADED else 30) + position
+    return (20 if condition == Condition.DEGRADED or is_firing else 30) + position
 
 
 class Release(models.Model):
@@ -67,7 +72,9 @@ class Release(models.Model):
     condition_since = models.DateTimeField(default=timezone.now)
     # Kept while the condition is unknown, so that the end of the outage is still announced.
     down_since = models.DateTimeField(null=True, blank=True)
-    # `severity_of` both, so that an index can order by it.
+    # The names of its firing alerts.
+    firing = models.TextField(blank=True, default="", db_default="")
+    # `severity_of` those, so that an index can order by it.
     severity = models.PositiveSmallIntegerField(default=0)
     # When `severity` or `changed_at` last changed, and their recent values (see mirror/order.py).
     reranked_at = models.DateTimeField(null=True, blank=True, db_index=True)
@@ -130,8 +137,15 @@ class Release(models.Model):
 
     @property
     def is_troubled(self) -> bool:
-        """By Helm's view or by its live state."""
-        return self.health in TROUBLED or self.condition in NOT_SERVING
+        """By Helm's view, by its live state, or by an alert."""
+        return self.health in TROUBLED or self.condition in NOT_SERVING or bool(self.firing)
+
+    @property
+    def firing_alerts(self) -> "list[Alert]":
+        return list(self.alerts.all()) if self.firing else []
+
+    def set_severity(self) -> None:
+        self.severity = severity_of(self.health, self.condition, is_firing=bool(self.firing))
 
     def revision_to_finish(self) -> int | None:
         attempts = [each.attempt for each in self.history()]

@@ -28,6 +28,13 @@ _POD_NAMES = {
 }
 
 
+def possible_workloads_of(pod: Identity) -> Iterator[Identity]:
+    """For a pod that is gone: by its name."""
+    for kind, pattern in _POD_NAMES.items():
+        if named := pattern.fullmatch(pod.name):
+            yield Identity(*kind, pod.namespace, named[1])
+
+
 @dataclass(frozen=True, slots=True)
 class Expected:
     """An object of the release's manifests, and what they mean it to do."""
@@ -208,7 +215,6 @@ class Snapshot:
         found: dict[Identity, list[Event]] = defaultdict(list)
         for event in chain.from_iterable(self.events.values()):
             if event.about.kind == "Pod" and event.about not in present:
-                for kind, pattern in _POD_NAMES.items():
-                    if named := pattern.fullmatch(event.about.name):
-                        found[Identity(*kind, event.about.namespace, named[1])].append(event)
+                for workload in possible_workloads_of(event.about):
+                    found[workload].append(event)
         return found

@@ -1,5 +1,7 @@
 """Bearer tokens for the REST API."""
 
+from dataclasses import replace
+
 from django.contrib.auth.models import User
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -13,6 +15,7 @@ from access.refusals import Forbidden
 from access.tokens import find_token, note_use
 
 ON_BEHALF_OF = "X-Refloat-On-Behalf-Of"
+VIA = "X-Refloat-Via"
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -25,6 +28,9 @@ class BearerAuthentication(BaseAuthentication):
         token = _usable_token(plain.strip())
         note_use(token)
         caller = _caller(token, request.headers.get(ON_BEHALF_OF), client_address(request))
+        if request.headers.get(VIA) == "mcp":
+            via = f"{caller.actor.via} mcp".strip()[-150:]
+            caller = replace(caller, actor=replace(caller.actor, via=via), is_agent=True)
         return caller.user, caller
 
     def authenticate_header(self, request: Request) -> str:

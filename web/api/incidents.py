@@ -6,13 +6,14 @@ from rest_framework.response import Response
 
 from recovery.plans.queries import find_plan
 from recovery.unfinished import dismiss_unfinished, unfinished_plans
+from releases.acknowledging import MAX_NOTE, acknowledge
 from releases.incidents import find_incident, incidents_under, visible_incidents
 from releases.models import Incident as IncidentRow
 from web.api.endpoint import Endpoint, operation
 from web.api.fix_shapes import Fix, PullRequest
 from web.api.paging import Paged, newest_first, page_of
 from web.api.plans import newest_with_fixes
-from web.api.shapes import Choice, Note, Output, strings
+from web.api.shapes import Choice, Input, Note, Output, strings
 from web.incidents import fixes_in, incident_markdown, timeline_of
 
 
@@ -31,7 +32,14 @@ class Incident(Output):
     opened_at = serializers.DateTimeField()
     closed_at = serializers.DateTimeField(allow_null=True)
     down_seconds = serializers.SerializerMethodField(help_text="How long it was down, so far.")
+    acknowledged_by = serializers.SerializerMethodField(help_text="Who has it; null for nobody.")
+    acknowledged_at = serializers.DateTimeField(allow_null=True)
+    note = serializers.CharField()
+    silenced_until = serializers.DateTimeField(allow_null=True)
     url = serializers.SerializerMethodField()
+
+    def get_acknowledged_by(self, incident: IncidentRow) -> str | None:
+        return incident.acknowledged_by or None
 
     def get_down_seconds(self, incident: IncidentRow) -> float:
         return round(incident.downtime.total_seconds(), 3)
@@ -52,7 +60,17 @@ class IncidentCause(Output):
 class TimelineItem(Output):
     at = serializers.DateTimeField()
     kind = Choice(
-        ["revision", "condition", "cause", "warning", "pause", "plan", "approval", "incident"]
+        [
+            "revision",
+            "condition",
+            "cause",
+            "warning",
+            "alert",
+            "pause",
+            "plan",
+            "approval",
+            "incident",
+        ]
     )
     state = serializers.CharField()
     text = serializers.CharField()
@@ -106,6 +124,22 @@ class OneIncident(Endpoint):
         history = {"causes": incident.ranked_causes, "timeline": timeline, "markdown": markdown}
         history["pull_requests"] = [it for it in fixes_in(timeline) if it.pull_url]
         return Response({**shown, **self.answer(IncidentHistory, history).data})
+
+
+class Acknowledgement(Input):
+    note = serializers.CharField(required=False, allow_blank=True, max_length=MAX_NOTE)
+    silence_seconds = serializers.IntegerField(
+        required=False, help_text="How long its notifications wait. 0 ends a silence."
+    )
+
+
+class Acknowledge(Endpoint):
+    @operation("acknowledge_incident", "Take an incident", body=Acknowledgement, answer=Incident)
+    def post(self, request: Request, id: int) -> Response:
+        incident = find_incident(self.caller, id)
+        return self.answer(
+            Incident, acknowledge(caller=self.caller, incident=incident, **self.body)
+        )
 
 
 class Unfinished(Endpoint):

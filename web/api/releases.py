@@ -50,6 +50,12 @@ class Depth(Input):
     live = serializers.BooleanField(default=True, help_text="False leaves the cluster unasked.")
 
 
+class Alert(Output):
+    name = serializers.CharField()
+    since = serializers.DateTimeField()
+    summary = serializers.CharField()
+
+
 class Release(Output):
     id = serializers.CharField(source="ref")
     cluster = serializers.CharField(source="cluster.name")
@@ -61,6 +67,7 @@ class Release(Output):
     condition = Choice(Condition, help_text="Whether it works.")
     condition_reason = serializers.CharField()
     condition_since = serializers.DateTimeField()
+    alerts = Alert(source="firing_alerts", many=True, help_text="Those that are firing.")
     paused_by = serializers.CharField(help_text="Who paused its controller in Refloat, if anyone.")
     paused_at = serializers.DateTimeField(
         allow_null=True, help_text="Or when Refloat first saw it."

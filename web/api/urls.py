@@ -2,6 +2,7 @@ from django.urls import path, re_path
 
 from web.api import (
     accounts,
+    alerts,
     batches,
     charts,
     clusters,
@@ -61,6 +62,8 @@ urlpatterns = [
     path("plans/<int:id>/dismiss/", incidents.Dismiss.as_view(), name="dismiss"),
     path("incidents/", incidents.Incidents.as_view(), name="incidents"),
     path("incidents/<int:id>/", incidents.OneIncident.as_view(), name="incident"),
+    path("incidents/<int:id>/acknowledge/", incidents.Acknowledge.as_view(), name="acknowledge"),
+    path("alerts/", alerts.Alerts.as_view(), name="alerts"),
     path("failures/", batches.Failures.as_view(), name="failures"),
     path("batches/", batches.Batches.as_view(), name="batches"),
     path("batches/<int:id>/", batches.OneBatch.as_view(), name="batch"),

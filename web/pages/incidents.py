@@ -1,12 +1,17 @@
 """The overview of incidents, and one incident with its export. Reads only the database."""
 
+from urllib.parse import quote
+
 from django.conf import settings
 from django.db.models import F, Q
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils import timezone
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from access.caller import caller_of
+from access.roles import Role
+from releases.acknowledging import acknowledge
 from releases.incidents import find_incident, incidents_under, visible_incidents
 from releases.mirror.queries import visible_releases
 from releases.models import Incident
@@ -24,6 +29,8 @@ _LOOKS = {
     "approved": Badge("", "check", "info"),
     "succeeded": Badge("", "good", "good"),
     "closed": Badge("", "flag", "good"),
+    "firing": Badge("", "warn", "bad"),
+    "resolved": Badge("", "check", "good"),
     "paused": Badge("", "pause", "warn"),
     "resumed": Badge("", "play", "info"),
 }
@@ -67,11 +74,24 @@ def incident(request: HttpRequest, pk: int) -> HttpResponse:
         "duration": span(found.duration),
         "downtime": found.downtime and span(found.downtime),
         "causes": [(CAUSE_LABELS.get(it["code"], "Other"), it) for it in found.ranked_causes],
+        "may_acknowledge": caller.may(Role.OPERATOR, found.cluster, found.namespace),
         "fixes": fixes_in(timeline),
         "timeline": [(it, _look(it)) for it in timeline],
         "markdown": _markdown(request, found, timeline),
     }
     return respond(request, "incident", context, fragments=("incident",))
+
+
+@require_POST
+def take(request: HttpRequest, pk: int) -> HttpResponse:
+    caller, silence = caller_of(request), request.POST.get("silence", "")
+    found = acknowledge(
+        caller=caller,
+        incident=find_incident(caller, pk),
+        note=request.POST.get("note", ""),
+        silence_seconds=int(silence[:9]) if silence.isdecimal() else None,
+    )
+    return redirect(f"/releases/{quote(found.ref)}/" if "then" in request.POST else found)
 
 
 @require_safe

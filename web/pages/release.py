@@ -22,7 +22,7 @@ from recovery.proposing import propose_plan
 from recovery.suggesting import find_ways, has_failed_in_helm
 from releases.diagnosis.report import Cause, diagnose, recorded_causes
 from releases.documents import values_between
-from releases.incidents import is_same_title, known_causes, remember_causes
+from releases.incidents import is_same_title, known_causes, open_incident, remember_causes
 from releases.kube.client import KubeError
 from releases.mirror.queries import find_release
 from releases.models import Release, Revision
@@ -64,6 +64,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
         "seen": revision_in(request, "seen") or release.revision,
         "state": _state_of(release, [(each.pk, each.state) for each in open_plans]),
         "open_plans": open_plans,
+        "incident": open_incident(release),
         "may_propose": caller.may(Role.OPERATOR, cluster, namespace),
         "layout": layout_of(request),
     }
@@ -95,7 +96,7 @@ def _default_target(release: Release, timeline: Timeline) -> int:
 def _state_of(release: Release, plans: list[tuple[int, str]]) -> str:
     """When this changes, an open page asks for its diagnosis again."""
     helm = release.revision, release.status, release.health, release.last_good_revision
-    state = helm, release.condition, release.condition_reason, plans
+    state = helm, release.condition, release.condition_reason, release.firing, plans
     return hashlib.sha256(repr(state).encode()).hexdigest()[:12]
 
 

@@ -6,11 +6,12 @@ from datetime import datetime
 from urllib.parse import quote
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Case, Exists, F, OuterRef, When
 from django.utils import timezone
 
 from notifications.models import Event
 from notifications.queue import enqueue
+from releases.acknowledging import hold_for
 from releases.failures import notification_group
 from releases.fixes.tracking import undone_note
 from releases.helm.history import last_good
@@ -40,7 +41,8 @@ def save_condition(
         if state.condition != before:
             release.condition, release.condition_since = state.condition.value, since
         release.condition_reason = storable(state.reason, 1000)
-        rank, release.severity = rank_of(release), severity_of(release.health, release.condition)
+        rank = rank_of(release)
+        release.set_severity()
         note_new_rank(release, rank)
         down_since = before_since if before == Condition.DOWN else release.down_since
         is_up = state.condition in (Condition.SERVING, Condition.DEGRADED)
@@ -63,7 +65,7 @@ def save_first_serving(pks: Collection[int], reason: str) -> None:
         condition=Condition.SERVING.value,
         condition_reason=storable(reason, 1000),
         condition_since=timezone.now(),
-        severity=severity_of(Health.HEALTHY, Condition.SERVING),
+        severity=_severity(Health.HEALTHY, Condition.SERVING),
         stamp=F("stamp") + 1,
     )
 
@@ -119,9 +121,14 @@ def forget_serving(cluster: Cluster) -> None:
             condition=Condition.UNKNOWN.value,
             condition_reason="Refloat cannot read the cluster.",
             condition_since=timezone.now(),
-            severity=severity_of(health, Condition.UNKNOWN),
+            severity=_severity(health, Condition.UNKNOWN),
             stamp=F("stamp") + 1,
         )
+
+
+def _severity(health: str, condition: str) -> Case:
+    calm, firing = (severity_of(health, condition, is_firing=each) for each in (False, True))
+    return Case(When(firing="", then=calm), default=firing)
 
 
 def _locked(cluster: Cluster, pk: int) -> Release | None:
@@ -156,4 +163,5 @@ def _announce(
             "incident": incident and incident.pk,
         },
         group=notification_group(release, event),
+        hold=hold_for(release, is_good_news=event == Event.UP),
     )

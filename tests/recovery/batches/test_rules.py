@@ -27,6 +27,7 @@ from recovery.plans.queries import awaiting_approval
 from recovery.policy import freeze, set_policy, thaw
 from recovery.proposing_batches import propose_batch
 from recovery.sweeper import sweep
+from releases.models import Release
 from tests.access.people import person
 
 pytestmark = pytest.mark.portable
@@ -293,3 +294,18 @@ def test_watching_a_batch_costs_the_same_queries_at_any_size(row_batch, approver
     small, large = row_batch(2), row_batch(20)
     queries(small)
     assert queries(small) == queries(large)
+
+
+def test_a_batch_does_not_go_on_past_a_canary_with_a_new_alert(row_batch, approver):
+    rows = row_batch(3, at_once=1)
+    approve_batch(caller=approver, batch=rows.batch, digest=rows.batch.digest)
+    canary = Release.objects.get(namespace="team-0")
+    fields = {"cluster": canary.cluster, "since": timezone.now()}
+    canary.alerts.create(name="Old", fingerprint="1", **fields)
+    started = timezone.now()
+    canary.alerts.create(name="Errors", fingerprint="2", **fields)
+
+    rows.end(0, started_at=started)
+
+    assert (rows.state, rows.states[1:]) == ("failed", ["cancelled"] * 2)
+    assert "the alert Errors has fired since" in rows.batch.error

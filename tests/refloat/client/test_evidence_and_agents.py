@@ -1,0 +1,65 @@
+import asyncio
+import json
+import shlex
+
+from mcp import Client, StdioServerParameters
+
+from audit.models import Entry
+from recovery.models import Plan
+from refloat.sandbox.node.logs import LOG
+from refloat.sandbox.objects import config_map, deployment
+
+
+def test_the_terminal_has_the_evidence_and_commands_to_paste(refloat, app3, mirrored):
+    web = deployment("web", "{{ .Values.tag }}")
+    web["spec"]["template"]["metadata"]["annotations"] = {LOG: "listening"}
+    app3.chart("1.0.0", web, config_map("settings", port="80"))
+    app3.deploy("--set", "tag=v1")
+    app3.wait_ready()
+    app3.chart("2.0.0", web, config_map("settings", port=80))
+    app3.deploy_fails("--set", "tag=v2")
+    app3.wait_ready()
+    mirrored(app3.namespace)
+
+    shown = refloat("show", "app").stdout
+
+    assert 'tag: "v1" → "v2"' in shown
+    assert "Running" in refloat("pods", "app").stdout
+    assert refloat("logs", "app").stdout == "listening\n"
+    commands = [shlex.split(it)[1:] for it in shown.splitlines() if "refloat propose" in it]
+    proposed = [refloat(*each).stdout for each in commands]
+    assert sorted(Plan.objects.values_list("target", flat=True)) == [1, 2]
+    assert not any("apiVersion" in each for each in proposed)
+
+
+def test_a_models_client_proposes_and_can_do_no_more(terminal, admin, app4, mirrored):
+    app4.chart("1.0.0", config_map("settings", mode="{{ .Values.mode }}"))
+    app4.deploy("--set", "mode=fast")
+    ref = mirrored(app4.namespace).ref
+    program = StdioServerParameters(
+        command="refloat", args=["mcp"], env=terminal(admin).environment
+    )
+
+    async def talk():
+        async with Client(program) as client:
+            tools = (await client.list_tools()).tools
+
+            def propose(mode):
+                asked = {
+                    "release": "app",
+                    "reason": "Slower",
+                    "request": {"values": {"mode": mode}},
+                }
+                return client.call_tool("propose_plan", asked)
+
+            listed = await client.call_tool("list_releases", {"search": "app"})
+            return tools, listed, await propose("slow"), await propose("{{ .Values }}")
+
+    tools, listed, proposed, revealing = asyncio.run(talk())
+
+    assert [it.name for it in tools if not it.annotations.read_only_hint] == ["propose_plan"]
+    assert json.loads(listed.content[0].text)["results"][0]["id"] == ref
+    plan = json.loads(proposed.content[0].text)
+    assert (plan["state"], plan["may"]["break_glass"]) == ("proposed", False)
+    assert Entry.objects.get(action="plan.proposed").via == "mcp"
+    assert (revealing.is_error, "approver role" in revealing.content[0].text) == (True, True)

@@ -1,0 +1,55 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from notifications.models import Delivery, Route
+from releases.models import Incident
+from tests.web.api.conftest import LocalApi
+
+
+@pytest.fixture
+def release(release_row):
+    Route.objects.create(name="all", kind="webhook", url=b"", secret=b"")
+    return release_row("app", "healthy")
+
+
+def news():
+    """What goes out at once, and what waits."""
+    rows = list(Delivery.objects.values_list("notification__event", "is_held"))
+    return [[event[8:] for event, is_held in rows if is_held == held] for held in (False, True)]
+
+
+def test_a_release_that_fails_ten_times_in_two_minutes_is_one_incident(release, goes):
+    for _ in range(10):
+        goes(release, "down")
+        goes(release, "serving")
+
+    incident = Incident.objects.get()
+    assert (incident.reopenings, incident.events.filter(state="closed").count()) == (9, 1)
+    assert news() == [["down", "up", "down"], ["up"]]
+
+
+def test_a_silence_sends_only_what_has_changed_by_its_end(release, goes, operator, viewer):
+    path = f"incidents/{goes(release, 'down').pk}/"
+    asked = {"note": "Looking", "silence_seconds": 600}
+    LocalApi(viewer.user).post(f"{path}acknowledge/", asked, expect=403)
+
+    LocalApi(operator.user).post(f"{path}acknowledge/", asked)
+
+    seen = LocalApi(viewer.user).get(path)
+    assert (seen["acknowledged_by"], seen["timeline"][-1]["text"]) == (
+        "operator",
+        "operator took this incident. Looking.",
+    )
+    for condition in ("serving", "down", "serving", "down"):
+        goes(release, condition)
+    assert news() == [["down"], []]
+    goes(release, "serving")
+    assert Delivery.objects.get(is_held=True).due_at > timezone.now() + timedelta(minutes=9)
+    LocalApi(operator.user).post(f"{path}acknowledge/", expect=409)
+
+    # A later outage is another incident, and the silence was not for that.
+    Incident.objects.update(closed_at=timezone.now() - timedelta(minutes=5))
+    goes(release, "down")
+    assert (Incident.objects.count(), news()) == (2, [["down", "up", "down"], []])
