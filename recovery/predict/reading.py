@@ -82,7 +82,13 @@ def read_facts(
 
 def _templates(resource: Resource) -> Iterator[tuple[PodTemplate, bool]]:
     """Each one that it has now or can have afterwards, and whether that is the live one."""
-    patches = (each.result for each in (resource.patch, resource.forced_patch) if each)
+    writes = (
+        resource.patch,
+        resource.forced_patch,
+        resource.replacement,
+        resource.forced_replacement,
+    )
+    patches = (each.result for each in writes if each)
     is_created = resource.verdict in (Verdict.MISSING, Verdict.IMMUTABLE)
     for version in (resource.live, *patches, resource.desired if is_created else None):
         if template := PodTemplate.of(version, resource.identity.namespace):

@@ -44,7 +44,7 @@ NOT_CHECKED = "Refloat has not checked its workloads yet."
 
 
 def severity_of(health: str, condition: str, *, is_firing: bool = False) -> int:
-    """Lower is worse: down, then looping and stuck, degraded or alerting, failed but serving, the rest."""
+    """Lower is worse: down; looping, stuck; degraded, alerting; failed but serving; the rest."""
     position = Health.values.index(health)
     if condition == Condition.DOWN:
         return position

@@ -29,7 +29,7 @@ def left_behind(stored: Subject, edited: Target, fields: Sequence[EditedField]) 
     good = _fields(_target(stored.last_good), stored.namespace, secrets) if stored.last_good else {}
     for field in fields:
         own = field.shown.identity, field.path
-        if not (old := before.get(own, "")) or HIDDEN in old:
+        if not (old := before.get(own, "")) or HIDDEN in old or after.get(own) == old:
             continue
         came = _words(old) - _words(good.get(own, old))
         others = [

@@ -75,8 +75,7 @@ def _unfinished(history: RecordedHistory) -> Cause | None:
             Code.IN_PROGRESS.value,
             f"The {operation} is still in progress",
             f"{detail} It started too recently to count as stuck.",
-            "Wait. A plan can be proposed once it has failed, or has been pending for longer than "
-            "REFLOAT_STUCK_AFTER.",
+            "Wait for Helm. If you know that it has stopped, confirm that when you propose a plan.",
         )
     code = Code.STUCK_UNINSTALL if operation == "uninstall" else Code.INTERRUPTED
     context = AdviceContext(history.name, history.storage_namespace, history.namespace)

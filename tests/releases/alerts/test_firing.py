@@ -40,7 +40,7 @@ def test_a_real_alertmanager_makes_a_serving_release_need_attention(
     labels = {
         "alertname": "HighErrorRate",
         "namespace": app4.namespace,
-        "pod": [*app4.uids("pods")][0],
+        "pod": min(app4.uids("pods")),
     }
     alert = {"labels": labels, "annotations": {"summary": "Half of all requests fail."}}
 
