@@ -17,6 +17,7 @@ from refloat.benchmark import (
     live,
     mirroring,
     polling,
+    rendering,
     revisions,
     scaling,
     waiting,
@@ -28,7 +29,7 @@ from refloat.sandbox import programs
 from refloat.sandbox.controlplane import control_plane
 from refloat.sandbox.errors import SandboxError
 
-WITHOUT_FLEET = ("compare", "loop", "growth", "waiting", "batch", "scale")
+WITHOUT_FLEET = ("compare", "render", "loop", "growth", "waiting", "batch", "scale")
 ROWS = (*mirroring.ROWS, "sqlite", "postgres", *WITHOUT_FLEET)
 LIVE_ROWS = ("memory", *live.ROWS)
 RECORD_BYTES = 22_000
@@ -105,6 +106,8 @@ def _measure(
                     yield polling.measure(plane, folder, "PostgreSQL", server.new_database())
             if "compare" in rows:
                 yield comparing.measure(plane, folder, repeat)
+            if "render" in rows:
+                yield rendering.measure(plane, folder, repeat)
             if "loop" in rows:
                 yield from revisions.measure(plane, folder, max(20, min(releases // 2, 500)))
             if "growth" in rows:
