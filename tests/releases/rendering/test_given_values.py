@@ -125,7 +125,9 @@ def test_no_schema_in_a_package_keeps_a_reference_to_the_outside():
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"kind: Service", packed({"a/README": b""}), b"\x1f\x8b\x08"]
+    "data",
+    [b"", b"kind: Service", packed({"a/README": b""}), b"\x1f\x8b\x08"],
+    ids=["empty", "manifest", "other archive", "cut"],
 )
 def test_what_is_no_chart_is_refused(data):
     with pytest.raises(BadChart):
