@@ -28,7 +28,7 @@ from releases.workloads.pods import Event
 MAX_CAUSES = 50
 MAX_WARNINGS = 30
 # A release that fails again so soon has not recovered.
-REOPENS_WITHIN = timedelta(minutes=2)
+REOPENS_WITHIN = timedelta(minutes=5)
 _COUNT = re.compile(r" \d+ \w+")
 _REVISIONS_BEFORE_OPENING = 20
 FAILING = (Health.FAILED, Health.LOOPING, Health.STUCK)

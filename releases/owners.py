@@ -68,9 +68,15 @@ class Owners:
             # A StatefulSet's claim has no owner, and is called TEMPLATE-NAME-NUMBER.
             parts = named[1].split("-")
             for name in ("-".join(parts[at:]) for at in range(1, min(len(parts), 8))):
-                yield self._expecting(Identity(*kinds.STATEFUL_SET, identity.namespace, name))
+                yield self._having(Identity(*kinds.STATEFUL_SET, identity.namespace, name))
         elif kind == kinds.POD and not is_live:
-            yield from map(self._expecting, possible_workloads_of(identity))
+            yield from map(self._having, possible_workloads_of(identity))
+
+    def _having(self, workload: Identity) -> Release | None:
+        """Flux may keep the record in another namespace, and then only the live marks tell."""
+        if release := self._expecting(workload):
+            return release
+        return next((self._marked(*marks) for _, marks in self._live_owners(workload)), None)
 
     def _live_owners(self, identity: Identity) -> list[tuple[Identity, tuple[str, str]]]:
         """It and its controllers, each with Helm's marks."""

@@ -144,7 +144,9 @@ def _of_pods(run: Run, shown: ShownPods, pods: list[Pod], *, was_awaited: bool) 
     gone = [name for uid, name in shown.kept.items() if uid not in uids]
     if gone and len(new) > shown.new:
         yield f"Pods of {shown.workload} were replaced unannounced: {_listed(gone)}."
-    if was_awaited and (stayed := [name for uid, name in shown.replaced.items() if uid in uids]):
+    # An edit can lead back to the template of pods that still run, and those then stay.
+    stayed = [name for uid, name in shown.replaced.items() if uid in uids]
+    if was_awaited and stayed and not run.script.subject.target.is_user_supplied:
         yield f"Pods of {shown.workload} were to be replaced, but still run: {_listed(stayed)}."
 
 

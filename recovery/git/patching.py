@@ -9,7 +9,7 @@ from typing import Any
 from recovery.git.layout import CannotPatch, Document, Node, documents_in
 from recovery.git.rewriting import Path, rewritten
 from releases.controllers.flux import release_name_of
-from releases.fixes.difference import ChangedValue, Difference
+from releases.fixes.difference import ABSENT, ChangedValue, Difference, given_at
 from releases.kube.fields import mapping_at, value_at
 from releases.masking.hiding import HIDDEN, mask_text
 from releases.masking.secrets import SHORTEST_SECRET, Secrets
@@ -76,13 +76,18 @@ class _File:
     def set_value(self, change: ChangedValue, known: list[Any], secrets: list[str]) -> None:
         if change.changes_secret:
             raise CannotPatch("It is a secret, which never goes into a patch. Change it by hand.")
+        if change.needs_set:
+            raise CannotPatch("From a file, this chart prints such a number as a float. Quote it.")
         start, end, index, path = self._place_of(change.path)
         own = self.text[start:end]
         documents = documents_in(own)
-        now = value_at(documents[index].value, path) if documents else None
-        if is_same(now, change.after):
+        now = given_at(documents[index].value, path) if documents else ABSENT
+        # What is to go, and is not here, may still come from somewhere else.
+        if is_same(now, change.after) and now != ABSENT:
             return
-        if not any(is_same(now, each) for each in (change.before, *known)):
+        if now == change.after == ABSENT or not any(
+            is_same(now, it) for it in (change.before, *known)
+        ):
             raise CannotPatch(self._why_other(now))
         new = rewritten(own, index, path, change.after)
         if change.holds_secret and any(it in added for it in secrets for added in _added(own, new)):
@@ -119,7 +124,7 @@ class _File:
     def _why_other(self, now: Any) -> str:
         if isinstance(now, str) and _TEMPLATE.search(now):
             return "It comes from a template."
-        if now is not None:
+        if now != ABSENT:
             return "The file has moved on: it holds neither the old value nor the new one."
         if source := next((it for it in ("valuesFrom", "valuesSecrets") if it in self._spec), ""):
             return f"It is not in this file, so it probably comes from {source}."

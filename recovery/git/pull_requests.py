@@ -178,6 +178,7 @@ def _open(caller: Caller, items: Sequence[_Item], batch: Batch | None) -> None:
         for each in items:
             _open(caller, [each], None)
         return
+    entries: list[Entry] = []
     if pull is None or pull.state == "open":
         entries, items = _worth_committing(host, items)
         if pull is None:
@@ -192,11 +193,13 @@ def _open(caller: Caller, items: Sequence[_Item], batch: Batch | None) -> None:
             if (pull := host.find(branch)) is None:
                 raise
     now = timezone.now()
+    whole = {it.fix.pk for it in entries if it.result and not it.result.left_out}
     for each in items:
         fields = {
             "pull_repository": source.repository,
             "pull_branch": branch,
             "pull_opened_at": now,
+            "pull_is_whole": each.fix.pk in whole and not [*difference_in(each.fix).chart_lines()],
         }
         _note(
             Fix.objects.filter(pk=each.fix.pk, pull_url=""), pull, "opened", caller.actor, **fields

@@ -11,23 +11,26 @@ from typing import Any
 import yaml
 
 from recovery.git.layout import CannotPatch, Node, documents_in
+from releases.fixes.difference import ABSENT, given_at
 from releases.helm.manifest import dump_yaml
-from releases.kube.fields import value_at
 from releases.rendering.values import is_same
 
 Path = tuple[str | int, ...]
 # The start and the end of what goes, and what comes in its place.
 Splice = tuple[int, int, str]
 
-_ABSENT: Any = object()
 ANCHOR = "It comes from an anchor, or other values come from it through one."
 
 
 def rewritten(text: str, index: int, path: Path, value: Any) -> str:
-    """With that value at `path` of the document at `index`. None removes it. Raises CannotPatch."""
+    """With `value` at `path` of the document at `index`. ABSENT removes. Raises CannotPatch."""
     documents = documents_in(text)
-    old = value_at(documents[index].value, path) if documents else None
-    for step in _steps(path, old, value) if value is not None else [(path, _ABSENT, False)]:
+    old = (
+        given_at(documents[index].value, path)
+        if documents and isinstance(path[-1], str)
+        else ABSENT
+    )
+    for step in _steps(path, old, value) if value != ABSENT else [(path, ABSENT, False)]:
         text = _with_step(text, index, *step)
     return text
 
@@ -43,7 +46,7 @@ def _steps(path: Path, old: Any, new: Any) -> Iterator[tuple[Path, Any, bool]]:
                 if key in old
                 else [((*path, key), new[key], False)]
             )
-        yield from (((*path, key), _ABSENT, False) for key in old if key not in new)
+        yield from (((*path, key), ABSENT, False) for key in old if key not in new)
     elif isinstance(old, list) and isinstance(new, list) and old and new:
         head = tail = 0
         while head < min(len(old), len(new)) and is_same(old[head], new[head]):
@@ -54,7 +57,7 @@ def _steps(path: Path, old: Any, new: Any) -> Iterator[tuple[Path, Any, bool]]:
         for at in range(head, both):
             yield from _steps((*path, at), old[at], new[at])
         yield from (((*path, at), new[at], True) for at in range(both, len(new) - tail))
-        yield from (((*path, both), _ABSENT, False) for _ in range(len(old) - len(new)))
+        yield from (((*path, both), ABSENT, False) for _ in range(len(old) - len(new)))
     else:
         yield path, new, False
 
@@ -84,10 +87,10 @@ def _changed(node: Any, path: Path, value: Any, inserts: bool) -> Any:
         if inserts and not rest:
             return [*node[:step], value, *node[step:]]
         item = _changed(node[step], rest, value, inserts)
-        return [*node[:step], *([] if item is _ABSENT else [item]), *node[step + 1 :]]
+        return [*node[:step], *([] if item is ABSENT else [item]), *node[step + 1 :]]
     fields = dict(node) if isinstance(node, dict) else {}
     fields[step] = _changed(fields.get(step), rest, value, inserts)
-    return {key: each for key, each in fields.items() if each is not _ABSENT}
+    return {key: each for key, each in fields.items() if each is not ABSENT}
 
 
 class _Writer:
@@ -103,10 +106,10 @@ class _Writer:
             rest, found = path[depth + 1 :], node.index_of(step)
             if node.kind == "alias":
                 raise CannotPatch(ANCHOR)
-            if value is _ABSENT and not rest and found is not None and len(node.items) > 1:
+            if value is ABSENT and not rest and found is not None and len(node.items) > 1:
                 yield self._removed(node, found)
                 return
-            if value is _ABSENT and not rest and found is not None:
+            if value is ABSENT and not rest and found is not None:
                 empty: Any = {} if node.kind == "map" else []
                 yield from (
                     self._replaced(parent, at, node, empty)
@@ -117,7 +120,7 @@ class _Writer:
             if found is None and node.index_of("<<") is not None:
                 raise CannotPatch(ANCHOR)
             if found is None or (inserts and not rest):
-                if value is not _ABSENT:
+                if value is not ABSENT:
                     inner = _changed(None, rest, value, False)
                     is_filled = bool(node.items)
                     yield from (

@@ -1,7 +1,7 @@
 """What people would notice of a plan, and what it leaves undone. Pure."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recovery.choices.available import HELM_STOPPED, ReleaseComparison
 from recovery.choices.choices import Choices
@@ -20,6 +20,7 @@ from releases.kube.fields import differences, leaves, path_text, value_at
 from releases.kube.identity import Identity, Json
 from releases.workloads import kinds
 from releases.workloads.kinds import ROLLING
+from releases.workloads.objects import Workload, parse_document
 
 Note = tuple[Topic, str]
 
@@ -217,6 +218,11 @@ def _changes_pods(resource: Resource, after: Json) -> bool:
 
 
 def _mounts(obj: Json | None, claim: Identity) -> bool:
+    found = (
+        parse_document(obj, replace(Identity.of(obj), namespace=claim.namespace)) if obj else None
+    )
+    if isinstance(found, Workload):
+        return claim in found.claims
     spec = value_at(obj, ("spec",)) if obj and obj["kind"] != "CustomResourceDefinition" else None
     return any(
         path[-1:] == ("claimName",) and value_at(spec, path) == claim.name for path in leaves(spec)

@@ -60,8 +60,10 @@ def _needed_first(
 
     for at, hook in enumerate(hooks):
         earlier = {each.identity for each in hooks[:at]}
-        # A Job can create anything.
-        may_be_created = any(PodTemplate.of(each.body) for each in hooks[:at])
+        # A Job can create anything, and so can the operator of an ExternalSecret.
+        may_be_created = any(PodTemplate.of(each.body) for each in hooks[:at]) or any(
+            each and kinds.is_custom(each) for each in earlier
+        )
         for need in filter(is_lacking, hook.template.needs):
             name = need.identity
             if name in earlier:

@@ -61,6 +61,13 @@ def apply(state: EndState, blocked: Collection[Identity]) -> Snapshot:
         and each.new.selector
         and each.identity.namespace in now.pods
     }
+    operated = {it.namespace or state.namespace for it in written if kinds.is_custom(it)}
+    for each in state.of_kind(kinds.SERVICE):
+        name = each.identity
+        is_empty = endpoints.get(name) is False and name.namespace in operated
+        if is_empty and not traffic.serving_workloads(state, each):
+            # Only the operator knows which pods it starts.
+            del endpoints[name]
     expected = expected_after(state.changes, now.expected)
     return Snapshot(
         namespace=state.namespace,

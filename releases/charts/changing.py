@@ -145,6 +145,11 @@ def _warnings(renderer: Renderer, merged: Merged) -> Iterator[str]:
             f"Revision {stored.version} has fields that its chart does not render, from a "
             f"post-renderer or an earlier plan. They are kept: {renderer.listed(merged.carried)}."
         )
+    if merged.left_out:
+        yield (
+            f"The chart also renders {renderer.listed(merged.left_out)}, which revision "
+            f"{stored.version} does not have. It stays out: a post-renderer may remove it."
+        )
     if withheld := sorted(renderer.lookups.withheld):
         yield (
             "The chart looks up things outside the release's namespace, and found nothing there: "

@@ -15,7 +15,14 @@ from releases.masking.secrets import secrets_of
 from releases.masking.values import masked_defaults, masked_values
 from releases.models import Release
 from releases.observe import record_of
-from releases.rendering.values import MAX_VALUES_BYTES, BadValues, change_to, unmasked
+from releases.rendering.values import (
+    MAX_VALUES_BYTES,
+    BadValues,
+    change_to,
+    is_same,
+    reused,
+    unmasked,
+)
 from releases.stored_records import recent_records
 
 
@@ -42,7 +49,13 @@ class ValuesEditor:
             wanted = unmasked(read_values(text), self.masked, self.start)
         except (UnreadableValues, BadValues) as error:
             raise BadInput(str(error)) from None
-        return change_to(self.record.values, wanted)
+        change = change_to(self.record.values, wanted)
+        if not is_same(reused(self.record.values, change), wanted):
+            raise BadInput(
+                "To Helm, null in place of a stored value means the chart's default. Delete the "
+                "line for that. A later change can then set it to null."
+            )
+        return change
 
 
 def editor_for(

@@ -17,10 +17,11 @@ from releases.charts.packages import chart_with, packages_of
 from releases.documents import manifest_text
 from releases.helm.history import RECOVERY_PREFIX, is_recovery, is_rollback
 from releases.helm.record import Record
-from releases.kube.fields import Path, differences, value_at
+from releases.kube.fields import Path, differences, overlap, value_at
 from releases.kube.identity import Json
 from releases.masking.hiding import mask_object, redact
 from releases.masking.secrets import is_secret, secrets_of
+from releases.masking.sensitive import looks_secret
 from releases.masking.values import secret_paths
 from releases.models import ChartPackage, Release
 from releases.observe import may_reveal, record_of
@@ -28,12 +29,18 @@ from releases.rendering.baseline import Baseline, Cause
 from releases.rendering.generated import Generated
 from releases.rendering.helm import MAX_ERROR, HelmError, NoHelm, OverLimit, find_helm
 from releases.rendering.merging import Merge, Merged
-from releases.rendering.package import BadChart, Chart, has_locked_subcharts, uses_subcharts
+from releases.rendering.package import (
+    BadChart,
+    Chart,
+    has_locked_subcharts,
+    is_by_same_makers,
+    uses_subcharts,
+)
 from releases.rendering.pairing import paired, parts_of
 from releases.rendering.relay import Lookups
 from releases.rendering.render import Render, render
 from releases.rendering.stand_ins import StandIns
-from releases.rendering.values import large_integers, scalars, set_as_integers
+from releases.rendering.values import large_integers, set_as_integers
 
 # Renders of stored values that looked nothing up, so that the next preview needs only one render.
 _STORED: TTLCache[tuple[object, ...], Record] = TTLCache(maxsize=16, ttl=300)
@@ -149,8 +156,8 @@ class Renderer:
         stored = self.stored
         # A subchart that is switched off leaves no trace in the record.
         switches_on = any(
-            it is True and value_at(stored.values, path) is not True
-            for path, it in scalars(change.values)
+            value_at(change.values, path) is True or value_at(stored.values, path) is False
+            for path in differences(stored.values, change.values)
         )
         in_record = []
         if not uses_subcharts(stored) and not (switches_on and has_locked_subcharts(stored)):
@@ -170,7 +177,10 @@ class Renderer:
         first = old.package.repository_id if old.package else None
         name, version = self.stored.chart_name, change.chart_version
         for each in packages_of(self.release, name, version, problems, first=first):
-            return Source(chart_with(each.digest), each)
+            chart = chart_with(each.digest)
+            if each.repository_id in (None, first) or is_by_same_makers(chart, self.stored):
+                return Source(chart, each)
+            problems.append(f"The chart from {each.origin} has that name, but other makers.")
         raise self._needs(version, problems)
 
     def _needs(self, version: str, problems: Sequence[str]) -> CannotRender:
@@ -212,7 +222,25 @@ class Renderer:
                 f"Helm cannot render this change: {said}", code="render_failed"
             ) from None
         generated = Generated(*(each.real for each in self._stand_ins))
-        merged = Merge(baseline, records, generated, blind=renders.is_blind).merged()
+        changed = list(differences(self.stored.values, change.values))
+        changes_secret = any(
+            any(overlap(path, each) for each in self._secrets) or any(map(looks_secret, path))
+            for path in changed
+        )
+        merged = Merge(
+            baseline,
+            records,
+            generated,
+            blind=renders.is_blind,
+            changes_secret=changes_secret,
+            is_edited=self._is_of_plan,
+        ).merged()
+        if merged.inseparable:
+            raise CannotRender(
+                f"In {self.listed(merged.inseparable)}, Refloat cannot tell your change from text "
+                "that the chart generates afresh, and would lose one of them. Give the generated "
+                "text as a value too, or edit the field."
+            )
         # Helm's record has the stand-ins that it was given, and its notes the fresh passwords.
         notes = generated.replaced(merged.record.notes, 0)
         info = merged.record.raw["info"] | {"notes": notes}

@@ -21,6 +21,8 @@ class FailedRollout:
     workload: Identity
     # All of that revision.
     documents: Mapping[Identity, Json] = field(repr=False)
+    # The others that are blamed only because Helm named none. Any of them may be the one.
+    or_else: tuple[Identity, ...] = ()
 
     @property
     def template(self) -> PodTemplate:
@@ -43,10 +45,15 @@ def failed_rollouts(
             continue
         named = {each.subject for each in timeouts if each.name}
         documents, before = documents_of(record, namespace), documents_of(good, namespace)
-        for name, body in documents.items():
-            is_blamed = kinds.kind_of(name) in kinds.ROLLING and (not named or str(name) in named)
-            if is_blamed and PodTemplate.of(body).raw != PodTemplate.of(before.get(name)).raw:
-                yield FailedRollout(record.version, name, documents)
+        blamed = [
+            name
+            for name, body in documents.items()
+            if kinds.kind_of(name) in kinds.ROLLING and (not named or str(name) in named)
+            if PodTemplate.of(body).raw != PodTemplate.of(before.get(name)).raw
+        ]
+        for name in blamed:
+            others = () if named else tuple(each for each in blamed if each != name)
+            yield FailedRollout(record.version, name, documents, others)
 
 
 def unfinished_hooks(records: Sequence[Record], namespace: str) -> dict[Identity, int]:

@@ -4,34 +4,46 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from functools import reduce
 from typing import Any
 
 from pydantic import BaseModel
 
+from releases.helm.given_values import over
 from releases.helm.manifest import dump_yaml
 from releases.helm.record import Record
-from releases.kube.fields import differences, items_at, leaves, path_text, value_at, with_value
+from releases.kube.fields import (
+    Path,
+    differences,
+    items_at,
+    leaves,
+    path_text,
+    value_at,
+)
 from releases.kube.identity import Json
-from releases.masking.values import ManifestText, secret_paths
+from releases.masking.secrets import keys_in
+from releases.masking.values import ManifestText, secret_paths, shown_path
 from releases.rendering.pairing import parts_of
-from releases.rendering.values import is_same, scalars
+from releases.rendering.values import is_same, large_integers, scalars, set_as_integers
 
 MAX_SHOWN = 80
+# Null is a value: it takes a chart's default away.
+ABSENT = "(not set)\0"
 
 
 class ChangedValue(BaseModel):
-    """A list counts as one value. None is a value that is not set."""
+    """A list counts as one value."""
 
     path: tuple[str, ...]
-    before: Any = None
-    after: Any = None
+    # The path, masked.
+    name: str
+    before: Any = ABSENT
+    after: Any = ABSENT
+    # The chart prints this number wrongly if it comes from a values file.
+    needs_set: bool = False
     # Whether what changes is secret, and whether any part of it is.
     changes_secret: bool = False
     holds_secret: bool = False
-
-    @property
-    def name(self) -> str:
-        return path_text(self.path)
 
 
 class ChangedField(BaseModel):
@@ -64,7 +76,11 @@ class Difference(BaseModel):
         """Whoever gave a value a third one has dealt with it."""
         bodies = {str(each): each.body for each in parts_of(later, later.namespace)}
         is_back = [
-            *(is_same(value_at(later.values, it.path), it.before) for it in self.values),
+            *(
+                is_same(given_at(later.values, it.path), it.before) and not it.needs_set
+                for it in self.values
+            ),
+            *(it.needs_set and it.path in _as_floats(later) for it in self.values),
             *(_has_field(bodies.get(it.resource), it) for it in self.fields),
             bool(self.versions and later.chart_version == self.versions[0]),
             chart_digest(later) == self.chart_digest,
@@ -75,7 +91,9 @@ class Difference(BaseModel):
         if self.versions:
             yield f"Use version {self.versions[1][:80]} of the chart, not {self.versions[0][:80]}."
         for each in self.values:
-            if each.after is None:
+            if each.needs_set:
+                yield f"Quote {each.name}, or give it with --set: this chart prints it as a float."
+            elif each.after == ABSENT:
                 yield f"Remove the value {each.name}."
             elif each.holds_secret:
                 yield f"Change the value {each.name}. It holds a secret, so it is not shown."
@@ -93,7 +111,10 @@ class Difference(BaseModel):
     def snippet(self) -> str:
         values: Json = {}
         for each in self.values:
-            values = values if each.holds_secret else with_value(values, each.path, each.after)
+            if not (each.holds_secret or each.needs_set or each.after == ABSENT):
+                values = over(
+                    values, reduce(lambda it, key: {key: it}, each.path[::-1], each.after)
+                )
         return dump_yaml(values) if values else ""
 
 
@@ -101,34 +122,52 @@ def difference_of(
     source: Record, planned: Record, texts: Sequence[ManifestText], fields: list[ChangedField]
 ) -> Difference:
     """`texts` are of the two records."""
-    hidden = [
-        (path, str(value_at(record.values, path)))
-        for record in (source, planned)
-        for text in texts
+    records = source, planned
+    secrets = {
+        str(value_at(record.values, path))
+        for record, text in zip(records, texts, strict=True)
         for path in secret_paths(record.values, text)
-    ]
-    secrets = {text for _, text in hidden}
+    }
+    secrets |= {
+        str(it)
+        for record in records
+        for _, it in scalars(record.values)
+        if isinstance(it, str) and any(text.hides(it) for text in texts)
+    }
 
     def is_secret(node: Any) -> bool:
         return any(str(each) in secrets and not isinstance(each, bool) for _, each in scalars(node))
 
-    values = [
-        ChangedValue(
-            path=path,
-            before=before,
-            after=after,
-            holds_secret=is_secret([before, after]),
-            changes_secret=any(
-                is_secret([value_at(before, it), value_at(after, it)])
-                for it in differences(before, after)
-            ),
+    floats = _as_floats(source).intersection(set_as_integers(planned))
+    exact = {tuple(map(str, it)) for it in floats if all(isinstance(step, str) for step in it)}
+    changes = {
+        path: (before, after) for path, before, after in _changes(source.values, planned.values)
+    }
+    changes |= {it: (value_at(source.values, it), value_at(planned.values, it)) for it in exact}
+    values = []
+    for path, (before, after) in changes.items():
+        name = shown_path(path, *texts)
+        # A key can be a secret too.
+        keys = [key for each in (before, after) for key in keys_in(each)]
+        keys = [key for key in (*path, *keys) if shown_path((key,), *texts) != path_text((key,))]
+        is_by_key = bool(keys) or name != path_text(path)
+        secrets.update(keys)
+        changed = [
+            [value_at(each, it) for each in (before, after)] for it in differences(before, after)
+        ]
+        values.append(
+            ChangedValue(
+                path=path,
+                name=name,
+                before=before,
+                after=after,
+                needs_set=path in exact,
+                holds_secret=is_by_key or is_secret([before, after]),
+                changes_secret=is_by_key
+                or is_secret(changed)
+                or (is_secret([before, after]) and type(before) is not type(after)),
+            )
         )
-        for path, before, after in _changes(source.values, planned.values)
-    ]
-    # A key can be a secret too.
-    for each in values:
-        if any(text.hides(key) and not text.has_key(key) for key in each.path for text in texts):
-            each.changes_secret = each.holds_secret = True
     versions = source.chart_version, planned.chart_version
     is_other_chart = len(set(versions)) == 1 and chart_digest(source) != chart_digest(planned)
     return Difference(
@@ -155,12 +194,23 @@ def chart_digest(record: Record) -> str:
     ).hexdigest()
 
 
+def given_at(values: Any, path: Path) -> Any:
+    above = value_at(values, path[:-1])
+    return above.get(path[-1], ABSENT) if isinstance(above, dict) else ABSENT
+
+
+def _as_floats(record: Record) -> set[Path]:
+    return set(large_integers(record.values)).difference(set_as_integers(record))
+
+
 def _changes(
     old: Any, new: Any, path: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
-    if all(each is None or isinstance(each, dict) for each in (old, new)):
-        for key in (old or {}) | (new or {}):
-            yield from _changes(value_at(old, (key,)), value_at(new, (key,)), (*path, key))
+    """A map that goes is one change: an empty one that stayed behind could be invalid."""
+    if isinstance(new, dict) and (isinstance(old, dict) or (old == ABSENT and new)):
+        old = old if isinstance(old, dict) else {}
+        for key in old | new:
+            yield from _changes(old.get(key, ABSENT), new.get(key, ABSENT), (*path, key))
     elif not is_same(old, new):
         yield path, old, new
 

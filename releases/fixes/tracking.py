@@ -81,8 +81,8 @@ def undone_note(release: Release) -> str:
 
 
 def resume_note(release: Release) -> str:
-    fix = fixes_of(release.ref).filter(state__in=TO_DO).exclude(pull_state="merged").first()
-    if fix is None:
+    fix = fixes_of(release.ref).filter(state__in=TO_DO).defer("payload").first()
+    if fix is None or fix.is_merged:
         return ""
     return (
         f"Its source is not known to have the fix of plan {fix.plan}, so resuming will deploy the "

@@ -89,7 +89,7 @@ def values_diff(
         if now == was and isinstance(now, str):
             now = now.replace(HIDDEN, CHANGED)
         is_set = any(_sets(each.values, path) for each in (old, new))
-        changes.append(ValueChange(_shown_path(path, old_text, new_text), was, now, not is_set))
+        changes.append(ValueChange(shown_path(path, old_text, new_text), was, now, not is_set))
     return sorted(changes, key=lambda change: change.is_default)
 
 
@@ -115,8 +115,10 @@ def secret_paths(node: Any, manifest: ManifestText, path: Path = ()) -> list[Pat
     if isinstance(node, dict | list):
         below = children(node).items()
         return [it for key, each in below for it in secret_paths(each, manifest, (*path, key))]
-    is_plain = looks_plain(str(node)) and not (
-        _is_under_a_secret(path) or manifest.hides(str(node))
+    text = str(node)
+    has_part = any(mask_text(text, manifest.secrets, lead) != text for lead in (None, ""))
+    is_plain = looks_plain(text) and not (
+        has_part or _is_under_a_secret(path) or manifest.hides(text)
     )
     return [] if is_plain or _masked(node, path, manifest) == node else [path]
 
@@ -182,7 +184,7 @@ def _shown_key(key: str, manifest: ManifestText) -> str:
     return HIDDEN if _is_secret_key(key, manifest) else mask_text(key, manifest.secrets)
 
 
-def _shown_path(path: Path, old: ManifestText, new: ManifestText) -> str:
+def shown_path(path: Path, old: ManifestText, new: ManifestText) -> str:
     """A key can be a secret too, as in `tokens: {THE-TOKEN: alice}`."""
     steps = list(path)
     for index, step in enumerate(path):

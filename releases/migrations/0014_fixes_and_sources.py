@@ -75,6 +75,7 @@ class Migration(migrations.Migration):
                 ("pull_number", models.PositiveBigIntegerField(null=True)),
                 ("pull_url", models.TextField(blank=True)),
                 ("pull_state", models.CharField(blank=True, db_index=True, max_length=16)),
+                ("pull_is_whole", models.BooleanField(default=False)),
                 ("pull_opened_at", models.DateTimeField(null=True)),
                 ("pull_checked_at", models.DateTimeField(null=True)),
                 (

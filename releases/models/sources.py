@@ -92,6 +92,8 @@ class Fix(OfRelease):
     pull_url = models.TextField(blank=True)
     # "open", "merged" or "closed".
     pull_state = models.CharField(max_length=16, blank=True, db_index=True)
+    # Whether it leaves nothing of the fix out.
+    pull_is_whole = models.BooleanField(default=False)
     pull_opened_at = models.DateTimeField(null=True)
     pull_checked_at = models.DateTimeField(null=True)
 
@@ -101,6 +103,10 @@ class Fix(OfRelease):
 
     def __str__(self) -> str:
         return f"fix of plan {self.plan}"
+
+    @property
+    def is_merged(self) -> bool:
+        return self.pull_state == "merged" and self.pull_is_whole
 
     @property
     def is_to_do(self) -> bool:

@@ -77,11 +77,10 @@ class Baseline:
                 was, now = value_at(stored.body, path), value_at(one.body, path)
                 if not any(overlap(path, each) for each in generated):
                     found.append((stored, path, was, now))
-        # A checksum follows what it is the checksum of.
-        has_moved = any(isinstance(now, str) and now in looked_up for *_, now in found)
+        # A checksum follows what is looked up. At an install, it was of a fresh password.
         for stored, path, was, now in found:
             is_live = isinstance(now, str) and (
-                now in looked_up or (has_moved and DIGEST.fullmatch(now))
+                now in looked_up or (looked_up and DIGEST.fullmatch(now))
             )
             yield Difference(stored, path, Cause.MOVED_ON if is_live else _cause(was, now))
 

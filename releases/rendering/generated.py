@@ -9,8 +9,24 @@ from collections.abc import Mapping
 Pair = tuple[str, str]
 
 # A certificate or a key is one word: lines of two must never be mixed.
-_WORD = re.compile(r"(-----BEGIN [^-]+-----[^-]+-----END [^-]+-----|[\w+/=-]+)")
+_PEM = r"-----BEGIN [^-]+-----[^-]+-----END [^-]+-----"
+_WORD = re.compile(rf"({_PEM}|[\w+/=-]+)")
+# For a generated text with punctuation, whose words cannot be counted.
+_LINE = re.compile(rf"((?:{_PEM}|.)+)")
 _SHORTEST = 5
+
+
+def is_alike(old: Pair, new: Pair) -> bool:
+    """Whether the words that are not generated are the same. Short ones can be by chance."""
+    one, other = (
+        {
+            it
+            for it in set(_WORD.findall(a)) & set(_WORD.findall(b))
+            if len(it) > 2 or (it.isdecimal() and len(it) > 1)
+        }
+        for a, b in (old, new)
+    )
+    return one == other
 
 
 class Generated:
@@ -20,15 +36,26 @@ class Generated:
 
     def kept(self, stored: str, old: Pair, new: Pair) -> str | None:
         """The new text, with the stored one's generated words. None if it cannot be told."""
-        words, old_one, old_other, one, other = (_WORD.split(it) for it in (stored, *old, *new))
-        if len(words) == len(old_one) == len(old_other) and len(one) == len(other):
-            before = list(zip(words, old_one, old_other, strict=True))
-            real = [word for word, a, b in before if a != b]
-            holes = [at for at, (a, b) in enumerate(zip(one, other, strict=True)) if a != b]
-            if len(real) == len(holes) and all(word == a for word, a, b in before if a == b):
-                for at, word in zip(holes, real, strict=True):
-                    self.learn((one[at], other[at]), word)
-                    one[at] = word
+        for pattern in (_WORD, _LINE):
+            parts, old_one, old_other, one, other = (
+                pattern.split(it) for it in (stored, *old, *new)
+            )
+            if not (len(parts) == len(old_one) == len(old_other) and len(one) == len(other)):
+                continue
+            before = list(zip(parts, old_one, old_other, strict=True))
+            real = [(part, (a, b)) for part, a, b in before if a != b]
+            holes = {
+                at: pair
+                for at, pair in enumerate(zip(one, other, strict=True))
+                if pair[0] != pair[1]
+            }
+            if len(real) != len(holes) or any(part != a for part, a, b in before if a == b):
+                continue
+            filled = list(zip(holes.items(), real, strict=True))
+            if all(is_alike(was, now) for (_, now), (_, was) in filled):
+                for (at, fresh), (part, _) in filled:
+                    self.learn(fresh, part)
+                    one[at] = part
                 return "".join(one)
         return self.known(new)
 

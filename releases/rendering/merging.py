@@ -5,6 +5,7 @@ an earlier plan put into the stored manifest.
 """
 
 import base64
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,8 +17,10 @@ from releases.kube.fields import Path, differences, mapping_at, path_text, value
 from releases.kube.identity import Json
 from releases.masking.secrets import decoded, is_secret
 from releases.rendering.baseline import DIGEST, NAME, Baseline, Cause, Difference
-from releases.rendering.generated import Generated
+from releases.rendering.generated import Generated, is_alike
 from releases.rendering.pairing import Part, paired, parts_of
+
+_HASH = re.compile(r"\$2[aby]\$\d\d\$")
 
 
 @dataclass
@@ -32,22 +35,42 @@ class Merged:
     overwritten: list[Difference] = field(default_factory=list)
     # With stand-ins: fields that need a real secret, and may not get it.
     need_secrets: list[str] = field(default_factory=list)
+    # Fields in which the change cannot be told from generated text.
+    inseparable: list[str] = field(default_factory=list)
+    # Resources that the chart renders, and that something took out of the stored manifest.
+    left_out: list[Part] = field(default_factory=list)
 
 
 class Merge:
     def __init__(
-        self, baseline: Baseline, renders: Sequence[Record], generated: Generated, *, blind: bool
+        self,
+        baseline: Baseline,
+        renders: Sequence[Record],
+        generated: Generated,
+        *,
+        blind: bool,
+        changes_secret: bool,
+        is_edited: bool,
     ) -> None:
-        """`renders` are one or two of the changed values. `blind`: they had stand-ins."""
+        """`renders` are one or two of the changed values. `blind`: they had stand-ins.
+        `changes_secret`: a secret value changes. `is_edited`: a plan edited the stored manifest."""
         self._baseline, self._generated, self._blind = baseline, generated, blind
         self._parts, other = (parts_of(it, baseline.namespace) for it in (renders[0], renders[-1]))
+        self._changes_secret = changes_secret
+        surplus = [] if is_edited else [each for each in baseline.surplus if each.hook is None]
+        left_out = paired(self._parts, surplus, renamed=False)
+        self._parts = [each for each in self._parts if each not in left_out]
         self._again = paired(self._parts, other, renamed=True)
         self._stored = paired(self._parts, baseline.stored, renamed=False)
+        self._hashes: list[str] = []
         self._bodies = {each: each.body for each in self._parts}
-        self._merged = Merged(renders[0])
+        self._merged = Merged(renders[0], left_out=list(left_out))
 
     def merged(self) -> Merged:
         self._keep_generated()
+        # The hash may as well be of a generated password, which stays.
+        if any(is_secret(part.body) for part, _ in self._merged.kept):
+            self._merged.inseparable += self._hashes
         carried = defaultdict(list)
         for each in self._baseline.caused_by(Cause.ADDED, Cause.ALTERED, Cause.HARMLESS):
             carried[each.stored].append(each)
@@ -107,11 +130,17 @@ class Merge:
             decoded(it or "") if is_encoded else it if isinstance(it, str) else "" for it in values
         ]
         was, olds, news = texts[0], (texts[1], texts[2]), (texts[3], texts[4])
+        if self._changes_secret and _HASH.search(was):
+            # `htpasswd` salts afresh, so the hash of a new password looks like any other.
+            self._hashes.append(f"{path_text(path)} of {part}")
+            return new
         text = None
         if all(news):
             text = self._generated.kept(was, olds, news) if was else self._generated.known(news)
         if text is None and self._blind and stored is None:
             self._merged.need_secrets.append(f"{path_text(path)} of {part}")
+        if text is None and stored is not None and all(olds) and not is_alike(olds, news):
+            self._merged.inseparable.append(f"{path_text(path)} of {part}")
         if stored is not None:
             self._merged.kept.append((part, path))
             if text in (None, was):
@@ -128,8 +157,8 @@ class Merge:
             # Whole, so that a list keeps the order that a post-renderer gave it.
             self._bodies[part] = stored
         for each in found:
-            items = [each.path[:at] for at in range(len(each.path)) if _is_item(each.path[:at])]
-            if any(value_at(part.body, item) is None for item in items):
+            above = [each.path[:at] for at in range(len(each.path))]
+            if any(value_at(old, it) and value_at(part.body, it) is None for it in above):
                 continue
             is_untouched = value_at(part.body, each.path) == value_at(old, each.path)
             if is_untouched:
@@ -168,14 +197,11 @@ class Merge:
             part: part.document if body == part.body else replace(part.document, body=body, text="")
             for part, body in self._bodies.items()
         }
-        for hook in {part.hook for part, each in documents.items() if each is not part.document}:
+        changed = [part for part, each in documents.items() if each is not part.document]
+        for hook in {part.hook for part in (*changed, *self._merged.left_out)}:
             text = render_manifest(each for part, each in documents.items() if part.hook == hook)
             if hook is None:
                 raw["manifest"] = text
             else:
                 raw["hooks"][hook]["manifest"] = text.removeprefix("---\n")
         return Record(raw)
-
-
-def _is_item(path: Path) -> bool:
-    return bool(path) and not isinstance(path[-1], str)

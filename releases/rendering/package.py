@@ -118,6 +118,13 @@ def uses_subcharts(record: Record) -> bool:
     return bool(is_listed) or any(each.split("/")[1:2] == ["charts"] for each in sources)
 
 
+def is_by_same_makers(chart: Chart, record: Record) -> bool:
+    """Charts of one name from two repositories can be unrelated, and share version numbers."""
+    old = mapping_at(record.raw, "chart", "metadata")
+    named = [key for key in ("maintainers", "sources") if old.get(key) and chart.metadata.get(key)]
+    return any(old[key] == chart.metadata[key] for key in named) or not named
+
+
 def has_locked_subcharts(record: Record) -> bool:
     """Only Chart.lock tells of a subchart that is switched off."""
     return bool(items_at(record.raw, "chart", "lock", "dependencies"))

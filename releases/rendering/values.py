@@ -10,7 +10,7 @@ from typing import Any
 
 from releases.helm.manifest import documents_in
 from releases.helm.record import Record
-from releases.kube.fields import Path, children, mapping_at, path_text, value_at
+from releases.kube.fields import Path, Step, children, mapping_at, path_text, value_at
 from releases.kube.identity import Json
 from releases.masking.hiding import HIDDEN
 
@@ -51,7 +51,7 @@ def reused(stored: Json, given: Json) -> Json:
     """As --reset-then-reuse-values: null takes a stored value away, or else a chart's default."""
     merged = dict(stored)
     for key, value in given.items():
-        if value is None and stored.get(key) is not None:
+        if value is None and key in stored:
             del merged[key]
         elif isinstance(value, dict) and isinstance(stored.get(key), dict):
             merged[key] = reused(stored[key], value)
@@ -62,7 +62,7 @@ def reused(stored: Json, given: Json) -> Json:
 
 def change_to(stored: Json, wanted: Json) -> Json:
     """The least that `reused` needs to make `wanted` of `stored`."""
-    change: Json = {key: None for key in stored if key not in wanted and stored[key] is not None}
+    change: Json = {key: None for key in stored if key not in wanted}
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(stored.get(key), dict):
             if inner := change_to(stored[key], value):
@@ -87,15 +87,25 @@ def unmasked(given: Any, masked: Any, stored: Any, path: Path = ()) -> Any:
         # An item's name may be masked too, so the two stored lists are matched by position.
         shown = children(masked)
         real = dict(zip(shown, children(stored).values(), strict=False))
-        below = {
-            step: unmasked(each, shown.get(step), real.get(step), (*path, step))
-            for step, each in children(given).items()
-        }
+        below = {}
+        for step, each in children(given).items():
+            old = _position_before(step, given, shown) if isinstance(step, int) else step
+            below[step] = unmasked(each, shown.get(old), real.get(old), (*path, step))
         return below if isinstance(given, dict) else list(below.values())
     raise BadValues(
         f"{path_text(path) or 'A name in the values'} has the mask {HIDDEN} in a text or a place "
         "that you changed. Type the whole value, or leave it as it was shown."
     )
+
+
+def _position_before(at: int, items: Any, shown: dict[Step, Any]) -> Step:
+    """Of a list item that has no name. -1 if in doubt, so that it gets no other's secret."""
+    before = list(shown.values())
+    alike = [step for step, each in shown.items() if is_same(each, items[at])]
+    if len(alike) == 1:
+        return alike[0]
+    is_in_place = len(items) == len(before) or is_same(items[: len(before)], before)
+    return at if is_in_place and (not alike or at in alike) else -1
 
 
 def new_templates(values: Json, stored: Iterable[Json]) -> list[Path]:

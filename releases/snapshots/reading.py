@@ -152,7 +152,11 @@ class SnapshotReader:
         for _ in range(_OWNER_LEVELS if operated else 0):
             owners = {pod.workload for pod in chain.from_iterable(pods.values())}
             owners |= {each.owner for each in snapshot.objects.values() if each and each.owner}
-            unknown = sorted(it for it in owners - snapshot.objects.keys() if kinds.is_custom(it))
+            unknown = sorted(
+                it
+                for it in owners - snapshot.objects.keys()
+                if kinds.is_custom(it) or kinds.kind_of(it) in (kinds.REPLICA_SET, kinds.CRON_JOB)
+            )
             snapshot = self.with_objects(snapshot, unknown[:_MOST_OWNERS])
         own = {
             name: each

@@ -112,12 +112,19 @@ def _with_memory(
         it for it in now if kinds.kind_of(it) in kinds.ROLLING and it not in {*before, *served}
     )
 
+    def is_cut(name: Identity) -> bool:
+        """A Service may be for one pod of a StatefulSet."""
+        had, has = (each[name].replicas if name in each else None for each in (before, now))
+        is_fewer = had is not None and has is not None and has < had
+        return has == 0 or (is_fewer and kinds.kind_of(name) == kinds.STATEFUL_SET)
+
     def remembered(each: Expected) -> Expected:
         old = before.get(each.identity)
         if old is None or each.serves:
             return each
-        stays = tuple(it for it in old.serves if it in now and not asks_for_less)
-        serves = stays or (newcomers if old.serves else ())
+        stays = tuple(it for it in old.serves if it in now and not is_cut(it))
+        gone = {(it.kind, it.namespace) for it in old.serves if it not in now}
+        serves = stays or tuple(it for it in newcomers if (it.kind, it.namespace) in gone)
         return replace(each, serves=serves, has_worked=old.has_worked and not asks_for_less)
 
     return tuple(map(remembered, now.values()))

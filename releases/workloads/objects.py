@@ -204,7 +204,8 @@ def parse(obj: Json, identity: Identity | None = None, *, is_live: bool = True) 
         return Slice(
             identity=identity,
             service=Identity(*kinds.SERVICE, identity.namespace, name),
-            has_ready=any(each.get("ready") is not False for each in states),
+            # With `publishNotReadyAddresses`, every endpoint is "ready".
+            has_ready=any(False not in (it.get("ready"), it.get("serving")) for it in states),
             has_ports=bool(obj.get("ports")),
         )
     if kind == kinds.CLAIM:

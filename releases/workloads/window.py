@@ -107,7 +107,13 @@ class Window:
         `watched`: Refloat has been watching since it was deployed. Otherwise it may have run well
         for months, unless a workload's status shows that its template is `unproven`.
         """
-        failing = [it for it in problems if it.symptom in _NOT_UP]
+        # A resource that was not ready before this revision says nothing about it.
+        failing = [
+            it
+            for it in problems
+            if it.symptom in _NOT_UP
+            or (it.symptom == Symptom.NOT_READY and self.started(it) >= deployed_at)
+        ]
         if not failing:
             # Helm created all that it deployed, so a missing workload says nothing either way.
             if any(

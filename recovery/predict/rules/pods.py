@@ -104,7 +104,8 @@ def _earlier_attempts(state: EndState, rollout: Rollout) -> Iterator[Problem]:
     if not tried:
         return
     why = f"they did not become ready in revision {tried[-1].revision}"
-    needed = (state.by_identity.get(need.identity) for need in target.needs)
+    related = (*(need.identity for need in target.needs), *tried[-1].or_else)
+    needed = map(state.by_identity.get, related)
     differs = any(
         each.supplied or _content(each.target) != _content(tried[-1].documents.get(each.identity))
         for each in needed

@@ -32,7 +32,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     # Such kinds are still being listed.
     partial: bool = False
-    # A kind that does decide is unread, because of an error that may pass.
+    # A kind with a status is unread, because of an error that may pass.
     interrupted: bool = False
 
 
@@ -85,6 +85,9 @@ class LiveCache:
                 decides = _decides(identity)
                 if not behind:
                     objects[identity] = self._own(identity, release)
+                elif kinds.is_custom(identity) and behind[0] and behind[0].status == 404:
+                    # Its CRD is gone, and took it along.
+                    objects[identity] = None
                 elif any(watch and watch.error is None for watch in behind):
                     if decides:
                         return None
@@ -225,11 +228,11 @@ def _why_unread(
 ) -> Unread | None:
     """None for an object that is left out with a note."""
     why = watch.why_not_watching(namespace) if watch else _TOO_MANY
-    if _decides(identity):
-        reading.interrupted |= bool(watch and not watch.is_refused)
-        return Unread(why)
     if watch and watch.status == 500 and kinds.is_custom(identity):
         return Unread.of_broken_kind(str(watch.error))
+    reading.interrupted |= bool(watch and not watch.is_refused and kinds.has_status(identity))
+    if _decides(identity):
+        return Unread(why)
     reading.notes += [why] if why not in reading.notes else []
     return None
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import Exists, F, OuterRef
 from django.utils import timezone
 
 from releases.helm.history import is_being_removed
@@ -54,6 +54,8 @@ class _Tracked:
     deployed_at: datetime | None = None
     came_up: bool | None = None
     went_down: bool = False
+    # A later revision was applied and its record deleted, so what runs is not this one's doing.
+    is_overwritten: bool = False
     was_down: bool = False
     evaluated: bool = False
     # What the first sync finds is not announced.
@@ -147,8 +149,13 @@ class Tracker:
         )
         own = ("came_up", "went_down", "deployed_at", "description")
         columns = ("namespace", "name", "health", "status", "expected", "condition", "down_since")
-        rows = newest.select_related("release").only(
-            *own, *(f"release__{it}" for it in (*columns, "condition_reason"))
+        later = Revision.objects.filter(
+            release=OuterRef("release"), current=True, number__gt=OuterRef("number")
+        )
+        rows = (
+            newest.annotate(is_overwritten=Exists(later))
+            .select_related("release")
+            .only(*own, *(f"release__{it}" for it in (*columns, "condition_reason")))
         )
         for batch in _batches(sorted(keys)):
             namespaces, names = map(set, zip(*batch, strict=True))
@@ -171,7 +178,10 @@ class Tracker:
             tracked.window.new_revision()
             tracked.has_failed_anew |= release.health in FAILING
         tracked.health, tracked.status = release.health, release.status
-        tracked.expected = release.expected
+        tracked.expected, tracked.is_overwritten = (
+            release.expected,
+            vars(revision)["is_overwritten"],
+        )
         tracked.condition, tracked.reason = release.condition, release.condition_reason
         tracked.was_down = release.down_since is not None
         tracked.revision_pk, tracked.deployed_at = revision.pk, revision.deployed_at
@@ -253,7 +263,9 @@ class Tracker:
         elif came_up is not None:
             standing["came_up"] = came_up
         if state and tracked.status == "deployed" and state.condition != Condition.UNKNOWN:
-            went_down = _has_stopped_by_itself(snapshot, state.problems)
+            went_down = not tracked.is_overwritten and _has_stopped_by_itself(
+                snapshot, state.problems
+            )
             standing |= {"went_down": went_down} if went_down != tracked.went_down else {}
             tracked.went_down = went_down
         tracked.came_up = tracked.came_up if came_up is None else came_up
@@ -310,7 +322,8 @@ def _came_up_now(
         watched=watched,
         unproven=any(it and it.is_unproven and not it.template_set_by_hand for it in failing),
     )
-    return None if came_up == tracked.came_up else came_up
+    is_anothers = came_up is False and tracked.is_overwritten
+    return None if came_up == tracked.came_up or is_anothers else came_up
 
 
 def _has_stopped_by_itself(snapshot: Snapshot, problems: Sequence[Problem]) -> bool:

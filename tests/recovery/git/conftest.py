@@ -24,7 +24,9 @@ def fixed(host, release_row, plan_row, approver):
         set_sources(caller=approver, releases=[release_row(name)], **place)
         host.branches["main"][f"apps/{name}.yaml"] = "tag: bad\n"
         plan = plan_row(name, state="succeeded", revision=3, reason="Now\n/merge @all", **more)
-        change = Difference(values=[ChangedValue(path=("tag",), before="bad", after="good")])
+        change = Difference(
+            values=[ChangedValue(path=("tag",), name="tag", before="bad", after="good")]
+        )
         names = {"cluster": "prod", "namespace": "shop", "name": name}
         payload = seal(change.model_dump_json().encode())
         Fix.objects.create(plan=plan.pk, state="open", payload=payload, **names)

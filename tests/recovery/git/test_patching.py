@@ -6,7 +6,7 @@ import pytest
 from recovery.git.layout import CannotPatch, documents_in
 from recovery.git.patching import masked_diff, patched
 from recovery.git.rewriting import rewritten
-from releases.fixes.difference import ChangedValue, Difference
+from releases.fixes.difference import ABSENT, ChangedValue, Difference
 from releases.kube.fields import with_value
 from releases.rendering.values import is_same
 
@@ -54,7 +54,8 @@ spec:
 
 def fix(*changes, **more):
     values = [
-        ChangedValue(path=tuple(it[0].split(".")), before=it[1], after=it[2]) for it in changes
+        ChangedValue(path=tuple(it[0].split(".")), name=it[0], before=it[1], after=it[2])
+        for it in changes
     ]
     return Difference(values=values, **more)
 
@@ -103,7 +104,7 @@ def test_only_the_values_own_bytes_change(seed):
         if is_new := pick.random() < 0.3 and isinstance(path[-1], str) and value is not None:
             path = (*path[:-1], "new", "key")
 
-        result = rewritten(text, 0, path, value)
+        result = rewritten(text, 0, path, ABSENT if value is None else value)
 
         assert is_same(
             documents_in(result)[0].value
@@ -126,10 +127,11 @@ def test_only_the_values_own_bytes_change(seed):
     [
         ("tag:  'bad'  # why\n", ("tag", "bad", "it's"), "tag:  'it''s'  # why\n"),
         ("tag: bad", ("tag", "bad", "1.10"), 'tag: "1.10"'),
-        ("a:\n    b: 1\n", ("a.c.d", None, 2), "a:\n    b: 1\n    c:\n        d: 2\n"),
-        ("a: {}  # none\n", ("a.b", None, 1), "a:  # none\n  b: 1\n"),
-        ("# empty\n", ("a", None, 1), "# empty\na: 1\n"),
-        ("a: 1\nb: 2\n", ("a", 1, None), "b: 2\n"),
+        ("a:\n    b: 1\n", ("a.c.d", ABSENT, 2), "a:\n    b: 1\n    c:\n        d: 2\n"),
+        ("a: {}  # none\n", ("a.b", ABSENT, 1), "a:  # none\n  b: 1\n"),
+        ("# empty\n", ("a", ABSENT, 1), "# empty\na: 1\n"),
+        ("a: 1\nb: 2\n", ("a", 1, ABSENT), "b: 2\n"),
+        ("a: 1\n", ("b", ABSENT, None), "a: 1\nb: null\n"),
         ("a:\n- 1 # one\n- 2\n- 3 # c\n", ("a", [1, 2, 3], [1, 3]), "a:\n- 1 # one\n- 3 # c\n"),
         ("a:\n- 1 # one\n- 3\n", ("a", [1, 3], [1, 2, 3]), "a:\n- 1 # one\n- 2\n- 3\n"),
         ("tag: good\n", ("tag", "bad", "good"), "tag: good\n"),
@@ -180,7 +182,7 @@ def test_a_helm_release_and_a_helm_chart_among_other_documents():
     assert flux.text == FLUX.replace("    tag: bad", "    tag: good").replace("2.0.0", "1.0.0")
     assert "valuesFrom" in flux.left_out["a.b"]
     assert k3s.text == K3S.replace("bad", "good").replace("2.0.0", "1.0.0").replace("b: 1", "b: 2")
-    added = patched(K3S, "app", "shop", fix(("new.key", None, 1))).text
+    added = patched(K3S, "app", "shop", fix(("new.key", ABSENT, 1))).text
     assert "    tag: bad\n    new:\n      key: 1\n  set:" in added
 
 

@@ -50,6 +50,6 @@ def test_a_silence_sends_only_what_has_changed_by_its_end(release, goes, operato
     LocalApi(operator.user).post(f"{path}acknowledge/", expect=409)
 
     # A later outage is another incident, and the silence was not for that.
-    Incident.objects.update(closed_at=timezone.now() - timedelta(minutes=5))
+    Incident.objects.update(closed_at=timezone.now() - timedelta(minutes=15))
     goes(release, "down")
     assert (Incident.objects.count(), news()) == (2, [["down", "up", "down"], []])

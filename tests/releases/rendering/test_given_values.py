@@ -132,3 +132,23 @@ def test_no_schema_in_a_package_keeps_a_reference_to_the_outside():
 def test_what_is_no_chart_is_refused(data):
     with pytest.raises(BadChart):
         Chart.of_package(data)
+
+
+def test_an_item_never_gets_its_neighbours_secret():
+    stored = {"users": [{"id": 1, "password": "one"}, {"id": 2, "password": "two"}]}
+    masked = {"users": [{"id": each, "password": "[hidden]"} for each in (1, 2)]}
+
+    assert unmasked({"users": masked["users"][1:]}, masked, stored) == {
+        "users": stored["users"][1:]
+    }
+    with pytest.raises(BadValues):
+        unmasked({"keys": ["[hidden]"]}, {"keys": ["[hidden]"] * 2}, {"keys": ["one", "two"]})
+
+
+def test_a_change_beside_a_generated_text_with_punctuation_is_kept():
+    old, new = (
+        [f"key: {it}\nlevel: {level}" for it in pair]
+        for level, pair in (("debug", ("a!b", "c,d;e")), ("info", ("f g", "h#i.j")))
+    )
+
+    assert Generated({}, {}).kept("key: own?\nlevel: debug", old, new) == "key: own?\nlevel: info"

@@ -262,3 +262,18 @@ def test_what_could_not_be_read_is_never_fine():
     assert judge(replace(snapshot, unread={name: Unread("No.")})).condition == "unknown"
     broken = judge(replace(snapshot, unread={name: Unread.of_broken_kind("conversion webhook")}))
     assert broken.reason == "Database db cannot be read. Its CRD's conversion webhook fails."
+
+
+def test_published_addresses_of_pods_that_are_not_ready_serve_nobody():
+    published = endpoints("db") | {"endpoints": [{"conditions": {"ready": True, "serving": False}}]}
+    assert (
+        check([workload("db", kind="StatefulSet", ready=0), service("db"), published])[0] == "down"
+    )
+
+
+def test_fewer_replicas_do_not_excuse_a_broken_selector():
+    rest = [service(), endpoints()]
+    before = expected_of(
+        [workload(wanted=3), service(), service("public", selector={"app": "web"})]
+    )
+    assert check([workload(), service("public"), *rest], before=before)[0] == "down"
