@@ -1,4 +1,4 @@
-"""All that docs/compatibility.md calls public in a released version is still there."""
+"""All that docs/production.md says will stay is still there, for each released version."""
 
 import json
 from importlib import import_module

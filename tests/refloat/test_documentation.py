@@ -1,5 +1,9 @@
 import ast
 import re
+from itertools import pairwise
+from urllib.parse import urlsplit
+
+from markdown_it import MarkdownIt
 
 from refloat import cli
 from refloat.metrics import render_metrics
@@ -59,3 +63,34 @@ def test_the_manual_lists_every_metric(db):
     served = re.findall(r"^# TYPE (\w+)", render_metrics().decode(), re.MULTILINE)
     page = (ROOT / "docs/production.md").read_text()
     assert re.findall(r"^\| `(refloat_\w+)`", page, re.MULTILINE) == served
+
+
+def inline_parts(page):
+    """Each run of text in the page, after the token that opens it. Code blocks have none."""
+    tokens = MarkdownIt().enable("table").parse(page.read_text())
+    return [(before, it) for before, it in pairwise(tokens) if it.type == "inline"]
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = [it.content for before, it in inline_parts(page) if before.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_relative_link_and_anchor_resolves():
+    links = [
+        (page, urlsplit(address))
+        for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
+        for _, text in inline_parts(page)
+        for part in text.children
+        if (address := part.attrGet("href") or part.attrGet("src"))
+    ]
+    assert links
+    broken = []
+    for page, link in links:
+        if link.scheme:
+            continue
+        target = page.parent / link.path if link.path else page
+        if not target.exists() or (link.fragment and link.fragment not in anchors(target)):
+            broken.append(f"{page.name}: {link.geturl()}")
+    assert broken == []
