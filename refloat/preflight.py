@@ -118,7 +118,7 @@ def _read(options: Options) -> Upload:
         data = sys.stdin.buffer.read(MAX_UPLOAD_BYTES + 1)
     elif os.path.isdir(options.file):
         raise ManifestError(
-            f"{options.file} is a folder, and Refloat does not render charts. {USE_OUTPUT}"
+            f"{options.file} is a folder, and preflight does not render charts. {USE_OUTPUT}"
         )
     else:
         with open(options.file, "rb") as file:
