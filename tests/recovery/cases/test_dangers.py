@@ -1,7 +1,11 @@
 """No default plan does harm: it is refused, with the danger named, until that is confirmed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from refloat.sandbox.cases.dangers import report_ready, web_named
+from refloat.sandbox.cases.resources import custom_group
 from refloat.sandbox.objects import config_map, deployment
+from refloat.sandbox.waiting import wait_for
 from tests.recovery.cases.broken import case, tag, verdicts, words
 
 CLAIM = "PersistentVolumeClaim/files"
@@ -117,8 +121,14 @@ def test_a_custom_resource_that_is_not_ready_is_no_silent_success(release):
     assert conditions(plan) == ["degraded"] * 3
     assert "SyncedKey login" in plan["outcome"]["observed_reason"]
 
-    report_ready(release.app, True)
-    plan = release.recover(1)
+    def operator():
+        key = f"syncedkeys.{custom_group(release.app)}", "login"
+        wait_for(lambda: release.app.get(*key)["spec"]["source"] == "team/a", 120)
+        report_ready(release.app, True)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(operator)
+        plan = release.recover(1)
     assert "Wait until SyncedKey login is ready" in words(plan["steps"])
     assert plan["outcome"]["observed"] == "serving"
 
