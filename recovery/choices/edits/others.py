@@ -67,7 +67,7 @@ def _fields(target: Target, namespace: str, secrets: Secrets) -> Fields:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[\w.-]+", text))
+    return set(re.findall(r"[\w.-]{2,}", text))
 
 
 def _holds(text: str, old: str) -> bool:
