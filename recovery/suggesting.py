@@ -17,6 +17,7 @@ from recovery.planning.draft import draft_plan
 from recovery.planning.gathering import gather_inputs
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.suggested_edits import suggested_edits
+from recovery.recipes.recipe import Topic
 from recovery.steps.actions import Action
 from releases.compare.result import Verdict
 from releases.diagnosis.catalogue import Code
@@ -28,6 +29,7 @@ from releases.models import Release
 from releases.workloads.judge import Condition, Health
 
 _BEST_FIRST = list(reversed(Condition))
+_RISKS = (Topic.DATA, Topic.DOWNTIME, Topic.ADDRESSES, Topic.JOBS, Topic.WARNINGS)
 
 
 class Way(StrEnum):
@@ -48,6 +50,8 @@ class Suggestion:
     # For `POST plans/`, less `reason`.
     request: Json
     predicted: Health
+    # What its plan would warn of.
+    risks: tuple[str, ...] = ()
 
 
 @dataclass
@@ -156,7 +160,8 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
             "confirm": confirm,
         }
         body = {name: value for name, value in fields.items() if value}
-        ways.suggestions.append(Suggestion(way, title, body, outcome.predicted))
+        risks = tuple(dict.fromkeys(it for topic in _RISKS for it in draft.impact.get(topic, ())))
+        ways.suggestions.append(Suggestion(way, title, body, outcome.predicted, risks))
 
 
 def _edit_json(edit: Edit) -> Json:

@@ -89,7 +89,8 @@ def _failing(releases: QuerySet[Release]) -> QuerySet[Release]:
 def _describe(finding: Problem, cause: str) -> str:
     label = "" if finding.code == cause else f"{LABELS[finding.code].lower()} "
     kind = finding.kind and f"{'an' if finding.kind[0] in 'AEIOU' else 'a'} {finding.kind}"
-    fields = listing(sorted(finding.fields), len(finding.fields))
+    # All of `spec` names no field.
+    fields = listing(sorted(set(finding.fields) - {"spec"}), len(finding.fields))
     return " on ".join(filter(None, (f"{label}{fields}".strip(), kind)))
 
 

@@ -144,7 +144,7 @@ function reveal(element) {
 document.addEventListener("click", (event) => {
   const jump = event.target.closest("a[href^='#']");
   if (jump) reveal(document.getElementById(jump.hash.slice(1)));
-  if (event.target.closest("#next-steps [hx-get]")) {
+  if (event.target.closest("#leading-ways [hx-get]")) {
     document.getElementById("recovery").scrollIntoView();
   }
   const control = event.target.closest("[data-do]");

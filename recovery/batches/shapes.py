@@ -13,6 +13,10 @@ from typing import Any
 
 from recovery.models import Plan
 
+_POD_NAMES = re.compile(r"\b[Pp]ods? [a-z0-9.-]+(?:(?:, | and )[a-z0-9.-]+)*")
+# What Kubernetes appends to a pod's name: perhaps a template's hash, then five random characters.
+_GENERATED = re.compile(r"(?:-[b-df-hj-np-tv-xz0-9]{6,10})?-[b-df-hj-np-tv-xz24-9]{5}(?![\w-])")
+
 
 @dataclass(frozen=True)
 class Fact:
@@ -21,7 +25,7 @@ class Fact:
     # What it is about, without names or values.
     topic: tuple[object, ...]
     text: str
-    # The text without what is bound to differ: the release's name and namespace.
+    # The text without what is bound to differ: the release's name and namespace, and pods' names.
     general: str
     # The position of the step whose YAML the text is.
     yaml_of: int = 0
@@ -63,7 +67,8 @@ def _facts(plan: Plan) -> Iterator[Fact]:
     own_names = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, names))})(?![a-z0-9])")
 
     def fact(topic: tuple[object, ...], text: str) -> Fact:
-        general = own_names.sub("\0", text)
+        is_sentence = topic[0] not in ("change", "edit", "yaml")
+        general = own_names.sub("\0", _without_generated_names(text) if is_sentence else text)
         if topic[0] == "step":
             # The summary has the revision that matters.
             general = re.sub(r"(?i)\brevisions? \d+(?:(?:, | and )\d+)*", "\0", general)
@@ -102,6 +107,10 @@ def _facts(plan: Plan) -> Iterator[Fact]:
         # A recreated object is its old self with the changes above.
         manifest = "" if step.operation == "recreate" else step.manifest
         yield replace(fact(("yaml",), manifest), yaml_of=step.position)
+
+
+def _without_generated_names(sentence: str) -> str:
+    return _POD_NAMES.sub(lambda names: _GENERATED.sub("", names[0]), sentence)
 
 
 def _value(value: Any) -> str:

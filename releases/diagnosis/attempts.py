@@ -11,7 +11,10 @@ from releases.diagnosis.messages import Problem, one_line, read_message
 from releases.helm import history
 from releases.helm.manifest import documents_in
 from releases.helm.record import Hook, Record
+from releases.kube.fields import differences, mapping_at, path_text
+from releases.kube.identity import Json
 from releases.masking.hiding import redact
+from releases.workloads.documents import documents_of
 
 # A failure this soon after a recovery counts as the same failure again.
 RELAPSE_WITHIN = timedelta(hours=1)
@@ -19,6 +22,7 @@ RELAPSE_WITHIN = timedelta(hours=1)
 _FAILED = re.compile(
     rf'(?:(?:Upgrade|Rollback|Release|Install) "[^"]*"|{history.RECOVERY_PREFIX}\d+) failed:? ?'
 )
+_MAY_CHANGE = re.compile(r"(?:other than|except) (.{1,400}?) (?:are forbidden|for bound claims)")
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,34 @@ def failures_of(recent: Sequence[Record], records: Sequence[Record]) -> list[Fai
             found[key] = Failure(problem, (*(found[key].records if key in found else ()), record))
     attempt = attempt_of(recent)
     return sorted(
-        found.values(), key=lambda it: (it.records[-1] is not attempt, -it.records[-1].version)
+        (_with_exact_fields(each, before[0]) if before else each for each in found.values()),
+        key=lambda it: (it.records[-1] is not attempt, -it.records[-1].version),
     )
+
+
+def _with_exact_fields(failure: Failure, good: Record) -> Failure:
+    """Of a StatefulSet or a claim, the API server blames all of `spec`, and says what may change.
+    So it refused whatever else differs from the last good revision."""
+    problem = failure.problem
+    may_change = _MAY_CHANGE.search(problem.text)
+    if problem.fields != ("spec",) or problem.forced or not may_change:
+        return failure
+    allowed = set(re.findall(r"\w+", may_change[1]))
+    old = _spec_in(good, problem)
+    for record in reversed(failure.records):
+        if old and (new := _spec_in(record, problem)):
+            paths = [it for it in differences(old, new, ("spec",)) if it[1] not in allowed]
+            if paths:
+                fields = tuple(map(path_text, paths))
+                return replace(failure, problem=replace(problem, fields=fields))
+    return failure
+
+
+def _spec_in(record: Record, problem: Problem) -> Json:
+    for identity, body in documents_of(record, record.namespace).items():
+        if (identity.kind, identity.name) == (problem.kind, problem.name):
+            return mapping_at(body, "spec")
+    return {}
 
 
 def _problems_of(record: Record, description: str) -> list[Problem]:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from releases.models import TROUBLED, Health, Release
+
 
 class Badge(NamedTuple):
     label: str
@@ -20,15 +22,14 @@ HEALTH = {
     "uninstalled": Badge("Uninstalled", "minus", "calm"),
 }
 
-# What stands for "healthy" on a release that is down or degraded, so that it is not green.
-DEPLOYED = Badge("Deployed", "check", "calm")
-
 CONDITION = {
     "down": Badge("Down", "warn", "bad"),
     "degraded": Badge("Degraded", "warn", "warn"),
     "unknown": Badge("Not checked", "help", "calm"),
     "serving": Badge("Serving", "pulse", "good"),
 }
+
+ALERTING = Badge("Alerting", "bell", "bad")
 
 # In the order in which a release's page lists them: what blocks it comes first.
 VERDICT = {
@@ -53,6 +54,12 @@ PLAN = {
     "stale": Badge("Stale", "warn", "warn"),
     "rejected": Badge("Rejected", "ban", "calm"),
     "cancelled": Badge("Cancelled", "minus", "calm"),
+}
+
+BATCH = {
+    **PLAN,
+    "planning": Badge("Planning", "spinner", "info"),
+    "partial": Badge("Partly done", "warn", "warn"),
 }
 
 STEP = {
@@ -81,15 +88,11 @@ ACTION_LABELS = {
 }
 
 _FAMILIES = {
-    "health": {**HEALTH, "deployed": DEPLOYED},
+    "health": HEALTH,
     "condition": CONDITION,
     "verdict": VERDICT,
     "plan": PLAN,
-    "batch": {
-        **PLAN,
-        "planning": Badge("Planning", "spinner", "info"),
-        "partial": Badge("Partly done", "warn", "warn"),
-    },
+    "batch": BATCH,
     "step": STEP,
     "delivery": DELIVERY,
 }
@@ -97,3 +100,14 @@ _FAMILIES = {
 
 def look_of(family: str, state: str) -> Badge:
     return _FAMILIES[family].get(state) or Badge(str(state), "help", "calm")
+
+
+def state_of(release: Release) -> Badge:
+    """The one state that a page gives a release: the worst that is true of it."""
+    health, condition = release.health, release.condition
+    blocks_upgrades = health in (Health.LOOPING, Health.STUCK)
+    if condition == "down" or (condition == "degraded" and not blocks_upgrades):
+        return CONDITION[condition]
+    if release.firing and health not in TROUBLED:
+        return ALERTING
+    return CONDITION[condition] if health == Health.HEALTHY else HEALTH[health]

@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods
 
 from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
+from access.roles import Role
 from recovery import proposing_batches
 from recovery.batches.models import BatchDirection
 from recovery.choices.available import OTHER_FIELDS
@@ -20,7 +21,7 @@ from releases.helm.given_values import UnreadableValues, read_values
 from releases.mirror.queries import find_release, visible_releases
 from releases.models import NEEDS_ATTENTION, Release
 from web.pages.responses import respond, word_in
-from web.pages.triage import matching_releases
+from web.pages.triage import filters_in, matching_releases
 
 
 class BatchForm(forms.Form):
@@ -105,9 +106,8 @@ def new_batch(request: HttpRequest) -> HttpResponse:
         except Refusal as error:
             refusal = error
     like = word_in(request, "like")
-    asked = {key: word_in(request, key) for key in ("q", "cluster", "namespace", "cause")}
     # The group is the one that Triage showed, under its filters.
-    releases = matching_releases(_selectable(caller, like), asked)
+    releases = matching_releases(caller, _selectable(caller, like), filters_in(request))
     shown = list(
         releases.order_by("cluster__name", "namespace", "name")[: proposing_batches.MAX_RELEASES]
     )
@@ -117,6 +117,7 @@ def new_batch(request: HttpRequest) -> HttpResponse:
         form.initial["direction"] = BatchDirection.BACK
     context = {
         "form": form,
+        "operates": caller.may_anywhere(Role.OPERATOR),
         "group": group,
         "releases": shown,
         "chosen": set(chosen if form.is_bound or not like else (each.ref for each in shown)),
@@ -126,7 +127,8 @@ def new_batch(request: HttpRequest) -> HttpResponse:
 
 
 def _selectable(caller: Caller, like: str) -> QuerySet[Release]:
-    releases = visible_releases(caller)
+    mine = caller.scope(Role.OPERATOR, cluster_field="cluster__name", namespace_field="namespace")
+    releases = visible_releases(caller).filter(mine)
     if like:
         return failing_like(find_release(caller, like), releases)
     return releases.filter(NEEDS_ATTENTION)

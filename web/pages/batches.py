@@ -1,10 +1,10 @@
-"""A batch with its decisions and progress, the form that proposes one, and the list."""
+"""A batch with its decisions and progress."""
 
 from collections import Counter
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods
 
 from access.caller import Caller, caller_of
 from access.refusals import BadInput, Conflict, Refusal
@@ -12,19 +12,13 @@ from access.roles import Role
 from recovery import deciding_batches
 from recovery.batches.models import APPROVED, Batch
 from recovery.batches.overview import overview_of, shapes_of
-from recovery.batches.queries import find_batch, visible_batches
+from recovery.batches.queries import find_batch
 from recovery.git.pull_requests import fixes_in, open_pull_requests, pull_requests_of
 from recovery.models import OPEN
 from recovery.policy import current_freeze
 from releases.models import TO_DO
 from web.pages.plans import impacts_of, plan_contents
-from web.pages.responses import fragment_of, page_of, respond, word_in
-
-
-@require_safe
-def batches(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, visible_batches(caller_of(request)))
-    return respond(request, "batches", {"page": page, "batches": page}, fragments=("batches",))
+from web.pages.responses import fragment_of, respond, word_in
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

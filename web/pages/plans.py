@@ -1,40 +1,47 @@
-"""A plan with its decisions and progress, and the lists of plans."""
+"""A plan with its decisions and progress."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST
 
 from access.caller import Caller, caller_of
 from access.refusals import BadInput, Refusal
 from access.roles import Role
 from recovery.backups import download_backup
-from recovery.batches.queries import batches_awaiting_approval
+from recovery.batches.models import batch_id_of
+from recovery.batches.queries import visible_batches
 from recovery.deciding import approve_plan, cancel_plan, comment_on_plan, powers_over, reject_plan
 from recovery.git.pull_requests import open_pull_request
 from recovery.git.sources import source_of
 from recovery.goals.registry import kind_of_plan
+from recovery.goals.request import Location
+from recovery.goals.undo import why_no_undo
 from recovery.models import ACTIVE, Plan, State, StepState
 from recovery.planning.confirming import NeedsConfirmation
+from recovery.planning.repeating import require_not_overtaken
 from recovery.plans.outcomes import dangers, differences, prediction_line, result_line
 from recovery.plans.outdated import why_outdated
-from recovery.plans.queries import awaiting_approval, find_plan, visible_plans
+from recovery.plans.queries import find_plan, visible_plans
 from recovery.policy import current_freeze
 from recovery.proposing import replan
 from recovery.running_plans import extend_wait, force_stop_plan
 from recovery.secret_changes import secret_changes
+from releases.candidates import find_candidate
 from releases.helm.manifest import dump_yaml
 from releases.kube.client import KubeError
 from releases.mirror.queries import visible_releases
-from web.pages.badges import CONDITION, PLAN
+from releases.models import Cluster, Release
+from web.pages.badges import CONDITION
 from web.pages.diff.blocks import diff_texts
 from web.pages.diff.markup import render_diff
 from web.pages.middleware import as_refusal
-from web.pages.responses import Context, fragment_of, page_of, respond, word_in
+from web.pages.responses import Context, fragment_of, respond
 
 _IMPACTS = (
     ("data", "disk", "Data at risk"),
@@ -53,31 +60,6 @@ class Impact:
     sentences: list[str]
 
 
-@require_safe
-def plans(request: HttpRequest) -> HttpResponse:
-    rows = visible_plans(caller_of(request)).defer("resources", "premises")
-    q, state = word_in(request, "q"), word_in(request, "state")
-    for word in q.replace("/", " ").split()[:8]:
-        rows = rows.filter(
-            Q(name__icontains=word)
-            | Q(namespace__icontains=word)
-            | Q(cluster__icontains=word)
-            | Q(proposer_name__icontains=word)
-        )
-    page = page_of(request, rows.filter(state=state) if state else rows)
-    context = {"page": page, "q": q, "state": state, "states": PLAN}
-    return respond(request, "plans", context, fragments=("plans",))
-
-
-@require_safe
-def inbox(request: HttpRequest) -> HttpResponse:
-    caller = caller_of(request)
-    page = page_of(request, awaiting_approval(caller).defer("resources", "premises"))
-    context = {"page": page, "inbox": True, "approves": caller.may_anywhere(Role.APPROVER)}
-    context["batches"] = list(batches_awaiting_approval(caller))
-    return respond(request, "plans", context, fragments=("plans",))
-
-
 @require_http_methods(["GET", "HEAD", "POST"])
 def plan(request: HttpRequest, pk: int) -> HttpResponse:
     caller = caller_of(request)
@@ -89,7 +71,8 @@ def plan(request: HttpRequest, pk: int) -> HttpResponse:
         except (Refusal, KubeError) as error:
             refusal = as_refusal(error)
             plan = find_plan(caller, pk)
-    context = {**_progress(caller, plan), "posted": request.POST, "did": request.POST.get("do")}
+    context = _progress(caller, plan, is_poll=fragment_of(request) == "plan")
+    context |= {"posted": request.POST, "did": request.POST.get("do")}
     if isinstance(refusal, NeedsConfirmation):
         # A poll would take away the boxes to tick.
         context["every"] = 0
@@ -143,33 +126,39 @@ def _minutes(request: HttpRequest) -> int:
         raise BadInput("Give the extra time as a whole number of minutes.") from None
 
 
-def _progress(caller: Caller, plan: Plan) -> Context:
-    steps, approvals = list(plan.steps.defer("notes", "manifest")), list(plan.approvals.all())
-    release = visible_releases(caller).filter(
-        cluster__name=plan.cluster, namespace=plan.namespace, name=plan.name
-    )
+def _progress(caller: Caller, plan: Plan, *, is_poll: bool) -> Context:
+    steps = list(plan.steps.defer("notes", "manifest") if is_poll else plan.steps.defer("notes"))
+    approvals = list(plan.approvals.all())
+    names = {"namespace": plan.namespace, "name": plan.name}
+    release = visible_releases(caller).filter(cluster__name=plan.cluster, **names).first()
+    powers = powers_over(caller, plan)
+    # Each sentence is said once, in the gravest place that has it.
+    said = set(dangers(plan))
+
+    def unsaid(sentences: list[str]) -> list[str]:
+        new = [each for each in dict.fromkeys(sentences) if each not in said]
+        said.update(new)
+        return new
+
     return {
         "plan": plan,
-        "release": release.first(),
+        "release": release,
+        **_related(caller, plan),
+        **_ways_on(caller, plan, release, powers.replan),
         "fix": plan.fix if plan.is_completed else None,
         "has_source": plan.is_completed and source_of(plan.ref) is not None,
         "may_commit": caller.may(Role.OPERATOR, plan.cluster, plan.namespace),
-        "powers": powers_over(caller, plan),
+        "powers": powers,
         "outdated": why_outdated(plan) if plan.state == State.PROPOSED else "",
         "frozen": plan.state == State.QUEUED and current_freeze() is not None,
         "prediction": prediction_line(plan) if "condition" in plan.outcome else "",
         "dangers": dangers(plan),
-        "warnings": [each for each in plan.impact.get("warnings", ()) if each not in dangers(plan)],
+        "warnings": unsaid(plan.impact.get("warnings", [])),
         "result": result_line(plan),
         "tone": _result_tone(plan),
         "removes_release": kind_of_plan(plan).removes_release,
         "differences": differences(plan),
-        "impacts": [
-            Impact(icon, label, plan.impact.get(key, []))
-            for key, icon, label in _IMPACTS
-            # The prediction lists these.
-            if key != "unchecked" or "condition" not in plan.outcome
-        ],
+        "impacts": [replace(it, sentences=unsaid(it.sentences)) for it in impacts_of(plan)],
         "steps": steps,
         "done": sum(step.state == StepState.SUCCEEDED for step in steps),
         "current": next((step for step in reversed(steps) if step.started_at), None),
@@ -181,9 +170,42 @@ def _progress(caller: Caller, plan: Plan) -> Context:
         ),
         "comments": list(plan.comments.all()),
         "backups": list(plan.backups.defer("payload")),
-        "replacement": visible_plans(caller).filter(replaces=plan).first(),
         "every": 1 if plan.state in ACTIVE else 2 if plan.is_open else 10,
     }
+
+
+def _related(caller: Caller, plan: Plan) -> Context:
+    """Only what the caller can open."""
+    others = visible_plans(caller).defer("resources", "premises")
+    others = others.filter(cluster=plan.cluster, namespace=plan.namespace, name=plan.name)
+    same_trouble = Q(pk=plan.replaces_id) | Q(newest=plan.newest, pk__lt=plan.pk)
+    batch_id = batch_id_of(plan)
+    return {
+        "replacement": others.filter(replaces=plan).first(),
+        "replaced": plan.replaces_id and others.filter(pk=plan.replaces_id).first(),
+        "rejected": others.filter(same_trouble, state=State.REJECTED).order_by("pk").last(),
+        "sees_batch": batch_id and visible_batches(caller).filter(pk=batch_id).exists(),
+    }
+
+
+def _ways_on(caller: Caller, plan: Plan, release: Release | None, may_replan: bool) -> Context:
+    """What can still be done after a plan, and would not be refused."""
+    cluster = Cluster.objects.filter(name=plan.cluster).first() if not plan.is_open else None
+    if cluster is None:
+        return {}
+    location = Location(caller, cluster, plan.namespace, plan.name, release)
+    operates = caller.may(Role.OPERATOR, plan.cluster, plan.namespace)
+    ways: Context = {"may_undo": operates and not why_no_undo(plan, location)}
+    with suppress(Refusal):
+        ways["candidate"] = plan.candidate and find_candidate(caller, plan.candidate)
+    with suppress(Refusal):
+        require_not_overtaken(plan, location)
+        ways["may_replan"] = may_replan
+    has_stopped = plan.state == State.FAILED or (plan.state == State.CANCELLED and plan.revision)
+    if has_stopped and release and release.is_troubled:
+        good = release.last_good_revision
+        ways["back_to"] = good if good != release.revision else None
+    return ways
 
 
 def _result_tone(plan: Plan) -> str:
@@ -198,6 +220,8 @@ def plan_contents(plan: Plan) -> Context:
         {**each, "changes": [_change(change) for change in _flagged_first(each)]}
         for each in plan.resources
     ]
+    for each in resources:
+        each["has_yaml"] = any("markup" in change for change in each["changes"])
     return {"resources": resources, "manifests": plan.steps.exclude(manifest="")}
 
 

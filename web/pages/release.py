@@ -80,7 +80,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
         diagnosis = context.get("diagnosis")
         causes = diagnosis.causes if diagnosis else recorded_causes(release)
         down = release.condition == "down" or bool(context.get("outages"))
-        context |= ways_for(caller, release, timeline, context.get("found_ways"))
+        context |= ways_for(caller, release, timeline, context.get("found_ways"), target)
         context |= _with_earlier_causes(release, causes) | {"down": down}
         context |= _what_changed(caller, release, revisions, attempt)
     fragments = ("history", "recovery")

@@ -3,7 +3,7 @@
 from typing import Any, TypeVar
 
 from django.core.paginator import Page, Paginator
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django_htmx.middleware import HtmxDetails
@@ -13,7 +13,7 @@ from access.refusals import BadInput, Refusal
 PAGE_SIZE = 50
 
 Context = dict[str, Any]
-Row = TypeVar("Row", bound=Model)
+Row = TypeVar("Row")
 
 
 def fragment_of(request: HttpRequest) -> str:
@@ -37,12 +37,12 @@ def respond(
     return render(request, name, context, status=refusal.status if refusal else 200)
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Row]) -> Page[Row]:
+def page_of(request: HttpRequest, rows: QuerySet[Any, Row]) -> Page[Row]:
     return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
 
 
-def word_in(request: HttpRequest, name: str) -> str:
-    return request.GET.get(name, "").strip()[:300]
+def word_in(request: HttpRequest, name: str, *, longest: int = 300) -> str:
+    return request.GET.get(name, "").strip()[:longest]
 
 
 def revision_in(request: HttpRequest, name: str) -> int | None:

@@ -20,6 +20,13 @@ from web.pages.diff.markup import render_diff
 from web.pages.responses import Context, page_of, respond, revision_in
 from web.pages.timeline import entry_of
 
+_VIEWS = {
+    "revisions": "Changes",
+    "manifest": "Manifest",
+    "values": "Values and notes",
+    "hooks": "Hooks",
+}
+
 
 @require_safe
 def revisions(request: HttpRequest, **ref: str) -> HttpResponse:
@@ -82,6 +89,7 @@ def _tab(
     return {
         "release": release,
         "tab": tab,
+        "revision_views": _VIEWS,
         "number": revision_in(request, picked_by) or release.revision,
         "readable": list(release.history().filter(problem="").reverse()),
         "layout": layout_of(request),

@@ -1,9 +1,10 @@
 """What needs attention, across clusters. Reads only the database."""
 
-from collections import Counter
+from collections import defaultdict
+from datetime import datetime
 
 from django.contrib import messages
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
@@ -16,37 +17,48 @@ from recovery.unfinished import dismiss_unfinished, unfinished_plans
 from releases.diagnosis.summary import CAUSES
 from releases.failures import failure_groups
 from releases.mirror.queries import visible_clusters, visible_releases
-from releases.models import NOT_SERVING, TROUBLED, Health, Release
-from releases.search import search_releases
-from web.pages.badges import CONDITION, HEALTH
+from releases.models import NEEDS_ATTENTION, NOT_SERVING, Alert, Health, Incident, Release
+from releases.search import is_among, number_in, search_releases
+from web.pages.badges import ALERTING, CONDITION, PLAN, look_of, state_of
 from web.pages.responses import Context, fragment_of, page_of, respond, word_in
 
 _FILTERS = ("q", "cluster", "namespace", "health", "condition", "cause")
-_ALWAYS_COUNTED = ("looping", "failed", "stuck", "blocked", "in_progress", "healthy")
 _FOLLOW_UPS = 10
+_GROUPS = 5
 
 
 @require_safe
 def triage(request: HttpRequest) -> HttpResponse:
     caller = caller_of(request)
-    asked = {key: word_in(request, key) for key in _FILTERS}
+    asked = filters_in(request)
+    filtered, shows_all = any(asked.values()), bool(word_in(request, "all"))
     everything = visible_releases(caller)
-    matching = matching_releases(everything, asked)
-    counts = list(matching.order_by().values_list("health", "condition").annotate(Count("pk")))
-    page = page_of(request, _in_state(matching, asked))
+    matching = matching_releases(caller, everything, asked)
+    # One that is being recovered must not vanish as if it were well.
+    unsettled = matching.filter(NEEDS_ATTENTION | Q(health=Health.IN_PROGRESS))
+    page = page_of(request, matching if filtered or shows_all else unsettled)
+    unchecked = Q(condition="unknown") & ~Q(health=Health.UNINSTALLED)
     context = {
         "asked": asked,
-        "filtered": any(asked.values()),
+        "filtered": filtered,
+        "shows_all": shows_all,
+        "narrowed_to": _narrowed_to(asked),
         "has_grants": caller.may_anywhere(Role.VIEWER),
+        "operates": caller.may_anywhere(Role.OPERATOR),
         "clusters": list(visible_clusters(caller)),
-        **_counted(counts),
+        **matching.aggregate(
+            total=Count("pk"),
+            troubled=Count("pk", filter=NEEDS_ATTENTION),
+            unchecked=Count("pk", filter=unchecked),
+        ),
         **_follow_ups(caller, matching),
-        "groups": [it for it in failure_groups(matching) if len(it.releases) > 1],
+        **_groups(caller, matching),
         "page": page,
-        "rows": _with_open_plans(caller, list(page)),
+        "rows": _rows(caller, list(page)),
     }
     if not fragment_of(request):
-        context |= _options(everything, asked)
+        namespaces = everything.order_by().values_list("namespace", flat=True).distinct()
+        context["namespaces"] = sorted({asked["namespace"], *namespaces} - {""})
     return respond(request, "triage", context, fragments=("triage",))
 
 
@@ -58,38 +70,47 @@ def dismiss(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("triage")
 
 
-def matching_releases(releases: QuerySet[Release], asked: dict[str, str]) -> QuerySet[Release]:
-    columns = {"cluster": "cluster__name", "namespace": "namespace", "cause": "cause"}
-    releases = releases.filter(**{columns[key]: asked[key] for key in columns if asked[key]})
-    return search_releases(releases, asked["q"])
+def filters_in(request: HttpRequest) -> dict[str, str]:
+    # A search can be a whole error.
+    return {key: word_in(request, key, longest=1000) for key in _FILTERS}
 
 
-def _in_state(releases: QuerySet[Release], asked: dict[str, str]) -> QuerySet[Release]:
+def matching_releases(
+    caller: Caller, releases: QuerySet[Release], asked: dict[str, str]
+) -> QuerySet[Release]:
+    def with_open_plan(word: str) -> Q:
+        states = [it for it in OPEN if is_among(word, f"plan is {PLAN[it].label}")]
+        if not (states or number_in(word)):
+            return Q()
+        plans = visible_plans(caller).filter(
+            Q(state__in=states) | Q(state__in=OPEN, pk__in=number_in(word)),
+            cluster=OuterRef("cluster__name"),
+            namespace=OuterRef("namespace"),
+            name=OuterRef("name"),
+        )
+        return Q(Exists(plans))
+
     if asked["health"] == Health.HEALTHY and not asked["condition"]:
-        releases = releases.exclude(condition__in=NOT_SERVING)
-    return releases.filter(**{key: asked[key] for key in ("health", "condition") if asked[key]})
+        releases = releases.exclude(NEEDS_ATTENTION)
+    columns = {key: "cluster__name" if key == "cluster" else key for key in _FILTERS if key != "q"}
+    releases = releases.filter(**{columns[key]: asked[key] for key in columns if asked[key]})
+    return search_releases(releases, asked["q"], with_open_plan)
 
 
-def _counted(counts: list[tuple[str, str, int]]) -> Context:
-    healths: Counter[str] = Counter()
-    conditions: Counter[str] = Counter()
-    troubled = unchecked = 0
-    for health, condition, count in counts:
-        conditions[condition] += count
-        troubled += count * (health in TROUBLED or condition in NOT_SERVING)
-        unchecked += count * (condition == "unknown" and health != Health.UNINSTALLED)
-        # The green tile counts nothing that is down or degraded.
-        healths[health] += count * (health != Health.HEALTHY or condition not in NOT_SERVING)
+def _narrowed_to(asked: dict[str, str]) -> list[str]:
+    """The filters that only an address can set, in words."""
+    states = [look_of(key, asked[key]).label for key in ("health", "condition") if asked[key]]
+    return [*states, CAUSES.get(asked["cause"], asked["cause"])] if asked["cause"] else states
+
+
+def _groups(caller: Caller, releases: QuerySet[Release]) -> Context:
+    groups = [it for it in failure_groups(releases) if len(it.releases) > 1]
     return {
-        "condition_counts": [(it.value, CONDITION[it], conditions[it]) for it in NOT_SERVING],
-        "counts": [
-            (health, look, healths[health])
-            for health, look in HEALTH.items()
-            if health in _ALWAYS_COUNTED or health in healths
+        "group_count": len(groups),
+        "groups": [
+            (it, any(caller.may(Role.OPERATOR, *ref.split("/")[:2]) for ref in it.releases))
+            for it in groups[:_GROUPS]
         ],
-        "total": conditions.total(),
-        "troubled": troubled,
-        "unchecked": unchecked,
     }
 
 
@@ -106,19 +127,33 @@ def _follow_ups(caller: Caller, releases: QuerySet[Release]) -> Context:
     }
 
 
-def _with_open_plans(caller: Caller, releases: list[Release]) -> list[Context]:
-    plans = visible_plans(caller).filter(state__in=OPEN, name__in={it.name for it in releases})
+def _rows(caller: Caller, releases: list[Release]) -> list[Context]:
+    names = {it.name for it in releases}
+    plans = visible_plans(caller).filter(state__in=OPEN, name__in=names)
     columns = ("cluster", "namespace", "name", "state")
     newest = {plan.ref: plan for plan in plans.order_by("pk").only(*columns)}
-    return [{"release": release, "plan": newest.get(release.ref)} for release in releases]
+    incidents = Incident.objects.filter(closed_at=None, name__in=names).exclude(acknowledged_by="")
+    taken = {incident.ref: incident for incident in incidents.defer("causes")}
+    alerts = defaultdict(list)
+    for alert in Alert.objects.filter(release__in=[it for it in releases if it.firing]):
+        alerts[alert.release_id].append(alert)
+    return [
+        {
+            "release": release,
+            "plan": newest.get(release.ref),
+            "alerts": alerts[release.pk],
+            "taken": taken.get(release.ref),
+            "since": _since(release, alerts[release.pk]),
+        }
+        for release in releases
+    ]
 
 
-def _options(releases: QuerySet[Release], asked: dict[str, str]) -> Context:
-    pairs = list(releases.order_by().values_list("namespace", "cause").distinct())
-    causes = sorted({asked["cause"], *(cause for _, cause in pairs)} - {""})
-    return {
-        "healths": HEALTH,
-        "conditions": CONDITION,
-        "namespaces": sorted({asked["namespace"], *(namespace for namespace, _ in pairs)} - {""}),
-        "causes": [(code, CAUSES.get(code, code)) for code in causes],
-    }
+def _since(release: Release, alerts: list[Alert]) -> datetime:
+    """When the state that its row shows began."""
+    state = state_of(release)
+    if state == ALERTING and alerts:
+        return alerts[0].since
+    if state in (CONDITION[each] for each in NOT_SERVING):
+        return release.condition_since
+    return (release.is_troubled and release.troubled_since) or release.changed_at

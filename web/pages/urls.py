@@ -10,6 +10,7 @@ from web.pages import (
     goals,
     incidents,
     notifications,
+    plan_list,
     plans,
     release,
     revisions,
@@ -17,7 +18,7 @@ from web.pages import (
     status,
 )
 from web.pages.batch_form import new_batch
-from web.pages.batches import batch, batches
+from web.pages.batches import batch
 from web.pages.triage import dismiss, triage
 
 _release = [
@@ -42,8 +43,8 @@ urlpatterns = [
     path("candidates/", candidates.upload, name="upload"),
     path("candidates/<str:pk>/", candidates.candidate, name="candidate"),
     path("candidates/<str:pk>/deploy/", goals.deploy, name="candidate-deploy"),
-    path("approvals/", plans.inbox, name="inbox"),
-    path("plans/", plans.plans, name="plans"),
+    path("approvals/", plan_list.inbox, name="inbox"),
+    path("plans/", plan_list.plans, name="plans"),
     path("plans/<int:pk>/", plans.plan, name="plan"),
     path("plans/<int:pk>/patch/", sources.patch, name="plan-patch"),
     path("plans/<int:pk>/undo/", goals.undo, name="plan-undo"),
@@ -54,7 +55,7 @@ urlpatterns = [
     path("incidents/<int:pk>/export/", incidents.export, name="incident-export"),
     path("incidents/<int:pk>/acknowledge/", incidents.take, name="incident-acknowledge"),
     path("find/", finding.find, name="find"),
-    path("batches/", batches, name="batches"),
+    path("batches/", plan_list.batches, name="batches"),
     path("batches/new/", new_batch, name="new-batch"),
     path("batches/<int:pk>/", batch, name="batch"),
     path("clusters/", clusters.clusters, name="clusters"),

@@ -13,12 +13,10 @@ from recovery.goals.request import Location
 from recovery.goals.undo import why_no_undo
 from recovery.planning.suggested_edits import suggested_edits
 from recovery.plans.queries import visible_plans
-from recovery.suggesting import Way, Ways, finish_title, has_failed_in_helm
+from recovery.suggesting import Suggestion, Way, Ways, finish_title, has_failed_in_helm
 from releases.models import Health, Release
 from web.pages.responses import Context
 from web.pages.timeline import Timeline
-
-LEADING = 2
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Link:
     target: int | None = None
     url: str = ""
     warning: str = ""
-    is_suggested: bool = False
+    suggestion: Suggestion | None = None
 
 
 def newest_attempt(release: Release, timeline: Timeline) -> int:
@@ -40,7 +38,9 @@ def newest_attempt(release: Release, timeline: Timeline) -> int:
     return attempt.revision.number if attempt and has_failed_in_helm(release) else release.revision
 
 
-def ways_for(caller: Caller, release: Release, timeline: Timeline, found: Ways | None) -> Context:
+def ways_for(
+    caller: Caller, release: Release, timeline: Timeline, found: Ways | None, target: int
+) -> Context:
     """`found` is None until the cluster has answered."""
     links = {link.way: link for link in _links(release, timeline)}
     if caller.may(Role.OPERATOR, release.cluster.name, release.namespace):
@@ -49,15 +49,16 @@ def ways_for(caller: Caller, release: Release, timeline: Timeline, found: Ways |
     leading: list[Way] = []
     if found and release.is_troubled and release.health != Health.IN_PROGRESS:
         for each in (it for it in found.suggestions[:1] if it.way in links):
-            links[each.way] = replace(links[each.way], is_suggested=True)
+            links[each.way] = replace(links[each.way], suggestion=each)
         for way in (links.keys() & found.dangerous) - {Way.EDIT}:
             links[way] = replace(links[way], warning="Cannot fully work")
         # Where no plan is ready, a person has to bring something new.
         last = Way.DEPLOY if timeline.last_good else Way.UNINSTALL
         ranked = [*(each.way for each in found.suggestions), *found.need_choices, Way.EDIT, last]
-        leading = [way for way in dict.fromkeys(ranked) if way in links][:LEADING]
+        leading = [way for way in dict.fromkeys(ranked) if way in links][:1]
     return {
         "ways": list(links.values()),
+        "shown_way": next((it for it in links.values() if it.target == target), None),
         "leading_ways": [links[way] for way in leading],
         "other_ways": [link for way, link in links.items() if way not in leading],
     }
@@ -89,7 +90,8 @@ def _own_pages(
 ) -> Iterator[Link]:
     ref = {"cluster": release.cluster.name, "namespace": release.namespace, "name": release.name}
     is_installed = release.health != Health.UNINSTALLED
-    if is_installed:
+    # On any other release, the button in the page's head leads to the values.
+    if is_installed and release.is_troubled:
         number = newest_attempt(release, timeline)
         fixes = suggested_edits(compared) if compared else []
         detail = fixes[0].description if fixes else "Change values, or the chart's version"

@@ -13,7 +13,8 @@ from web.pages.status import status_for
 
 register = template.Library()
 
-_UNDER_TRIAGE = ("/releases/", "/candidates/")
+_PLANS = ("/approvals/", "/plans/", "/batches/")
+_UNDER = {"triage": ("/releases/", "/candidates/"), "inbox": _PLANS, "plans": _PLANS}
 
 
 @register.simple_tag(takes_context=True)
@@ -28,7 +29,7 @@ def section(context: RequestContext, name: str) -> SafeString:
     path, url = context.request.path, reverse(name)
     if path == url:
         return format_html('href="{}" aria-current="page"', url)
-    if path.startswith(_UNDER_TRIAGE if name == "triage" else url):
+    if path.startswith(_UNDER.get(name, url)):
         return format_html('href="{}" aria-current="true"', url)
     return format_html('href="{}"', url)
 

@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString
 from recovery.models import Plan
 from releases.models import Release
 from web.incidents import span
-from web.pages.badges import ACTION_LABELS, Badge, look_of
+from web.pages.badges import ACTION_LABELS, Badge, look_of, state_of
 
 register = template.Library()
 
@@ -37,8 +37,21 @@ def look(family: str, state: str) -> Badge:
 
 @register.simple_tag
 def badge(family: str, state: str) -> SafeString:
-    label, name, tone = look_of(family, state)
-    return format_html('<span class="badge {}">{}{}</span>', tone, icon(name), label)
+    return _as_html(look_of(family, state))
+
+
+@register.simple_tag
+def state_badge(release: Release) -> SafeString:
+    return _as_html(state_of(release))
+
+
+@register.simple_tag
+def state_tone(release: Release) -> str:
+    return state_of(release).tone
+
+
+def _as_html(look: Badge) -> SafeString:
+    return format_html('<span class="badge {}">{}{}</span>', look.tone, icon(look.icon), look.label)
 
 
 @register.simple_tag

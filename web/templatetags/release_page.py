@@ -6,14 +6,23 @@ from typing import Any
 
 from django import template
 from django.http import QueryDict
+from django.template import RequestContext
 from django.utils.text import Truncator
 
+from access.caller import caller_of
 from access.refusals import Refusal
+from access.roles import Role
 from releases.helm.scalars import resolve
+from releases.models import Release
 
 register = template.Library()
 
 _RESOURCE_KEY = re.compile(r" ?\(key [0-9a-f]{20}\)")
+
+
+@register.simple_tag(takes_context=True)
+def operates(context: RequestContext, release: Release) -> bool:
+    return caller_of(context.request).may(Role.OPERATOR, release.cluster.name, release.namespace)
 
 
 @register.filter

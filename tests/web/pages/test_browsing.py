@@ -31,13 +31,16 @@ def test_triage_filters_by_address_and_updates_under_the_cursor(browser, account
     assert "ConfigMap settings" in browser.find("tbody tr", "Failed").text
     assert browser.focused == link
     assert browser.run("return scrollY") == 60
-    assert browser.find("#count-failed b").text == "1"
+    assert "1 of 1 matching release needs" in browser.text
     assert browser.violations() == []
 
-    browser.fill("Health", "Healthy")
+    browser.open(f"/?q={app3.namespace}&health=healthy")
     browser.see("No release matches")
-    browser.driver.refresh()
-    browser.follow("Failed", ".tile")
+    browser.open("/?health=failed")
+    browser.fill("Search", app3.namespace)
+    browser.see("1 of 1 matching release needs attention. Only: Failed.")
+    browser.wait(lambda: app3.namespace in browser.path and "health=failed" in browser.path)
+    browser.press(Keys.ESCAPE)
     browser.press("j", Keys.ENTER)
     browser.find(".flag")
     browser.press("?")
@@ -94,7 +97,7 @@ def test_the_tabs_show_each_revision_and_hide_values_until_revealed(
     for tab, words in (("Manifest", "logging"), ("Hooks", "smoke"), ("Values", "hidden")):
         assert "canary" not in browser.driver.page_source
         assert browser.violations() == []
-        browser.follow(tab, ".tabs a")
+        browser.follow(tab, ".switch a")
         browser.see(words)
     assert "canary" not in browser.driver.page_source
 
@@ -103,7 +106,7 @@ def test_the_tabs_show_each_revision_and_hide_values_until_revealed(
     browser.see("password: canary-2.0.0")
     browser.see("Sign in with canary-2.0.0")
     assert "To check the password." in str(api.get("audit/", release=app3.id))
-    browser.follow("Plans", ".tabs a")
+    browser.follow("Activity", ".tabs a")
     browser.see("No plans")
 
 

@@ -21,7 +21,7 @@ def test_triage_leads_with_what_is_down_and_shows_no_green_for_it(
     answer = client.get("/")
     assert [row["release"].name for row in answer.context["rows"]] == ["app", "failing"]
     assert "2 of 2 releases need attention" in answer.text
-    assert {health: count for health, _, count in answer.context["counts"]}["healthy"] == 0
+    assert client.get("/?health=healthy").context["rows"] == []
     rows = client.get("/?condition=down").text.partition('id="rows"')[2]
     assert "Deployment web has no ready pods." in rows
     assert "badge good" not in rows

@@ -66,7 +66,7 @@ def test_one_person_proposes_and_another_approves_from_a_phone(browser, account,
     browser.resize(PHONE)
     browser.sign_in(account("approver"))
     assert int(browser.find("#waiting").text.split()[0]) >= 1
-    browser.follow("Approvals")
+    browser.follow("Plans", ".side a")
     browser.follow("· app", "a.cover")
     browser.see("The shop is down.")
     assert app3.namespace in browser.text

@@ -74,9 +74,9 @@ def test_a_wrong_value_leads_with_its_fix_and_a_viewer_gets_no_link_that_would_r
 
     page = client.get(path).context
 
-    fix, back = page["leading_ways"]
+    [fix], (_, back, *_) = page["leading_ways"], page["other_ways"]
     assert (fix.detail, back.target) == ("Quote data.port of ConfigMap settings.", 1)
-    assert [it.way for it in page["other_ways"]] == ["finish", "deploy", "uninstall"]
+    assert [it.way for it in page["other_ways"]] == ["finish", "back", "deploy", "uninstall"]
     assert {client.get(it.url).status_code for it in page["ways"] if it.url} == {200}
     client.force_login(viewer.user)
     assert [it.way for it in client.get(path).context["ways"]] == ["finish", "back"]

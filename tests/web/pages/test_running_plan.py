@@ -20,7 +20,7 @@ def test_an_admin_reads_a_hook_extends_its_wait_and_force_stops_the_plan(
 
     browser.sign_in(account("admin"), then=f"/plans/{plan['id']}/")
     assert browser.find("#timeout").text == "900 s for each wait"
-    browser.click("hook Job migrate", "#manifest-2 summary")
+    browser.click("YAML", "#manifest-2 summary")
     browser.see("image: example.invalid/migrate:forever")
     browser.follow("Approve and run")
     until = browser.find("#extend p", "It waits until").text

@@ -66,7 +66,10 @@ def test_a_list_takes_the_same_queries_however_long_it_is(client, admin, path):
 @pytest.mark.parametrize(
     ("query", "names"),
     [
-        ("", ["cart", "search", "web"]),
+        ("", ["cart", "search"]),
+        ("all=1", ["cart", "search", "web"]),
+        ("q=web", ["web"]),
+        ("namespace=shop", ["cart", "search", "web"]),
         ("q=SHOP/car", ["cart"]),
         ("q=quota", ["search"]),
         ("health=healthy", ["web"]),
@@ -90,9 +93,9 @@ def test_a_row_of_triage_follows_its_release_its_plan_and_the_clock(
     now = timezone.now()
     release = add_release(unreachable, "cart", condition="down", condition_since=now)
     monkeypatch.setattr(timezone, "now", lambda: now)
-    assert "Down for 0 s" in text_of(client, viewer, "/")
+    assert ">just now<" in text_of(client, viewer, "/")
     now += timedelta(minutes=5)
-    assert "Down for 5 min" in text_of(client, viewer, "/")
+    assert ">5 min ago<" in text_of(client, viewer, "/")
     Release.objects.update(summary="Over the <quota>")
     assert "Over the &lt;quota&gt;" in client.get("/").text
     plan = add_plan(release)

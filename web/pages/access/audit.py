@@ -10,6 +10,8 @@ from django.views.decorators.http import require_GET, require_safe
 from access.caller import caller_of
 from access.trail import export_trail, filter_entries, visible_entries
 from audit.models import Entry
+from recovery.plans.queries import visible_plans
+from releases.search import number_in
 from web.audit_entries import masked_again
 from web.pages.access.forms import AuditFilter
 
@@ -25,8 +27,11 @@ def entries(request: HttpRequest) -> HttpResponse:
     if before := filters.pop("before", None):
         found = found.filter(pk__lt=before)
     page = list(filter_entries(found, **filters)[: PAGE_SIZE + 1])
+    named = [number for entry in page for number in number_in(entry.plan)]
+    plans = visible_plans(caller_of(request)).filter(pk__in=named).values_list("pk", flat=True)
     context = {
         "form": form,
+        "visible_plans": {str(pk) for pk in plans},
         "rows": [_row(entry) for entry in page[:PAGE_SIZE]],
         "older": page[PAGE_SIZE - 1].pk if len(page) > PAGE_SIZE else None,
         "is_first_page": not before,
