@@ -29,7 +29,7 @@ from releases.models import Release
 from releases.workloads.judge import Condition, Health
 
 _BEST_FIRST = list(reversed(Condition))
-_RISKS = (Topic.DATA, Topic.DOWNTIME, Topic.ADDRESSES, Topic.JOBS, Topic.WARNINGS)
+_RISKS = (Topic.DATA, Topic.DOWNTIME, Topic.ADDRESSES, Topic.JOBS, Topic.WARNINGS, Topic.UNCHECKED)
 
 
 class Way(StrEnum):
@@ -160,7 +160,8 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
             "confirm": confirm,
         }
         body = {name: value for name, value in fields.items() if value}
-        risks = tuple(dict.fromkeys(it for topic in _RISKS for it in draft.impact.get(topic, ())))
+        impact = (it for topic in _RISKS for it in draft.impact.get(topic, ()))
+        risks = tuple(dict.fromkeys([*impact, *draft.still_differs]))
         ways.suggestions.append(Suggestion(way, title, body, outcome.predicted, risks))
 
 

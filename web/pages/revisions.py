@@ -23,7 +23,7 @@ from web.pages.timeline import entry_of
 _VIEWS = {
     "revisions": "Changes",
     "manifest": "Manifest",
-    "values": "Values and notes",
+    "values": "Values",
     "hooks": "Hooks",
 }
 

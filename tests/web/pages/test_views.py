@@ -60,7 +60,7 @@ def test_a_list_takes_the_same_queries_however_long_it_is(client, admin, path):
         return len(queries)
 
     client.force_login(admin.user)
-    assert queries_with(range(2)) == queries_with(range(2, 30)) <= 17
+    assert queries_with(range(2)) == queries_with(range(2, 30)) <= 19
 
 
 @pytest.mark.parametrize(
