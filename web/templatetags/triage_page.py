@@ -35,5 +35,5 @@ def release_cells(
     release: Release, plan: Plan | None, alerts: list[Alert], taken: Incident | None
 ) -> str:
     context = {"release": release, "plan": plan, "alerts": alerts, "taken": taken}
-    context |= {"has_reason": release.condition_reason != NOT_CHECKED}
-    return render_to_string("pages/parts/release_cells.html", context)
+    has_reason = release.condition_reason != NOT_CHECKED
+    return render_to_string("pages/parts/release_cells.html", {**context, "has_reason": has_reason})
