@@ -96,6 +96,7 @@ def test_nothing_is_green_while_the_stored_condition_lags_behind_an_outage(
     poll = client.get(path, sent, headers={"HX-Request": "true", "HX-Target": "history"})
 
     assert [it.way for it in page.context["leading_ways"]] == ["reapply"]
+    assert "Predicted afterwards:</span> <strong>serving." in page.text
     for answer in (page, poll):
         text = answer.content.decode().partition('id="recovery"')[0]
         assert "Down</span>" in text
