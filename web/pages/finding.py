@@ -28,7 +28,7 @@ def find(request: HttpRequest) -> HttpResponse:
         if caller.may(Role.VIEWER, cluster.name, release.namespace)
     ]
     if not found:
-        raise NotFound(f"No release within your grants has {named} in {named.namespace}.")
+        raise NotFound(f"No release within your grants has {named} in that namespace.")
     if len(found) > 1:
         refs = ", ".join(each.ref for each in found)
         raise BadInput(f"Several clusters have it: {refs}. Add cluster=NAME to the address.")
