@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from notifications.models import Delivery, DeliveryState, Event
 
-_PAIRS = {Event.DOWN: Event.UP, Event.TROUBLE: Event.MENDED}
-OPPOSITE: dict[str, str] = {**_PAIRS, **{end: start for start, end in _PAIRS.items()}}
+_PAIRS: dict[str, str] = {Event.DOWN: Event.UP, Event.TROUBLE: Event.MENDED}
+OPPOSITE = _PAIRS | {end: start for start, end in _PAIRS.items()}
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,15 @@ def measure(cluster: Cluster, folder: Path, repeat: int) -> Row:
     chart = app.chart("1.0.0", settings, *resources("1", rejections=0, count=RESOURCES))
     app.deploy("--set", "size=0")
 
-    upgrade = [app.helm.path, "upgrade", app.name, chart, "-n", NAMESPACE, "--dry-run=server"]
+    helm = str(app.helm.path)
+    upgrade = [helm, "upgrade", app.name, str(chart), "-n", NAMESPACE, "--dry-run=server"]
     # Each side's first run fills its caches, and is not counted.
     runs = [run_peer([*upgrade, "--set", "size=1"], app.environment) for _ in range(2 * repeat)][1:]
     theirs = statistics.median(each.seconds for each in runs)
 
     with Service(folder, cluster) as service:
         service.run("cluster", "add", "--namespace", NAMESPACE)
-        service.start(REFLOAT_HELM=str(app.helm.path))
+        service.start(REFLOAT_HELM=helm)
         service.wait_until_synced()
         sizes = count(1)
 

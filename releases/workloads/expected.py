@@ -10,7 +10,7 @@ from releases.workloads import kinds
 from releases.workloads.objects import POD_INDEX, POD_NAME, Service, Workload, parse_document
 from releases.workloads.snapshot import Expected, Snapshot
 
-_COUNTED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET)
+_COUNTED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, *kinds.BARE_POD_KINDS)
 _LINKED = (*kinds.WORKLOADS, kinds.CRON_JOB, kinds.SERVICE)
 
 
@@ -69,8 +69,9 @@ def _in_manifest(documents: Mapping[Identity, Json]) -> dict[Identity, Expected]
     for identity, body in documents.items():
         kind, count = kinds.kind_of(identity), value_at(body, ("spec", "replicas"))
         replicas = count if kind in _COUNTED and isinstance(count, int) else None
-        # A Job or a pod is often cleaned up once it has run.
-        lasts = kind not in kinds.RUN_TO_COMPLETION
+        # A Job, or a pod that can end, is often cleaned up once it has run.
+        restarts = value_at(body, ("spec", "restartPolicy")) in (None, "Always")
+        lasts = restarts if kind == kinds.POD else kind != kinds.JOB
         if identity.name:
             found[identity] = Expected(identity, lasts and replicas != 0, replicas)
     linked = {it: parse_document(documents[it], it) for it in found if kinds.kind_of(it) in _LINKED}

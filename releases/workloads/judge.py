@@ -156,14 +156,17 @@ class _Judge:
 
     def _should_serve(self, service: Identity) -> bool:
         if behind := self._behind(service):
-            return any(
-                self._rolling[it].wanted
-                if it in self._rolling
-                else kinds.kind_of(it) in kinds.ROLLING and self._is_lacking(it)
-                for it in behind
-            )
+            return any(map(self._should_run, behind))
         expected = self._expected.get(service)
         return bool(expected and expected.has_worked) and not self._is_stopped
+
+    def _should_run(self, workload: Identity) -> bool:
+        if workload in self._rolling:
+            return bool(self._rolling[workload].wanted)
+        if kinds.kind_of(workload) in kinds.BARE_POD_KINDS:
+            # The mirror keeps no status of these, so the manifest decides.
+            return workload in self._expected and self._expected[workload].required
+        return kinds.kind_of(workload) in kinds.ROLLING and self._is_lacking(workload)
 
     def _missing(self, expected: Expected) -> Problem:
         identity, kind = expected.identity, kinds.kind_of(expected.identity)
@@ -189,7 +192,8 @@ class _Judge:
             is_empty = found.selector and self._snapshot.endpoints.get(identity) is False
             if is_empty and self._should_serve(identity):
                 text = "has no ready endpoints"
-                if self._rolling and not self._snapshot.selected_by(found):
+                is_known = all(kinds.kind_of(it) in kinds.ROLLING for it in self._behind(identity))
+                if self._rolling and is_known and not self._snapshot.selected_by(found):
                     text += ": its selector matches no workload of the release"
                 yield Problem(identity, Condition.DOWN, Symptom.NO_ENDPOINTS, text)
         elif report := found.readiness.reported:

@@ -211,6 +211,18 @@ def test_a_missing_object_of_any_kind_counts_but_a_job_that_was_cleaned_up_does_
     assert check([], [job("seed")])[0] == "serving"
 
 
+def test_a_service_of_pods_with_no_deployment_is_down_when_they_should_run():
+    pod = named("v1", "Pod", "web", metadata={"labels": {"app": "web"}}, spec={})
+    once = pod | {"spec": {"restartPolicy": "Never"}}
+    replicas, none = (workload(kind="ReplicaSet", wanted=count) for count in (2, 0))
+    for each in (pod, replicas):
+        assert check([each, service(), endpoints()])[0] == "serving"
+        assert check([each, service()]) == ("down", "Service web has no ready endpoints.")
+    for each in (once, none):
+        assert check([each, service()])[0] == check([], [each])[0] == "serving"
+    assert check([], [pod]) == ("degraded", "Pod web does not exist.")
+
+
 def test_a_workload_that_is_scaled_to_zero_says_so():
     idle, scaled = workload(wanted=0, ready=0), {"f:spec": {"f:replicas": {}}}
     assert check([idle], [idle]) == ("serving", "Deployment web is scaled to zero.")
