@@ -27,6 +27,7 @@ def message(
     lines: list[str],
     *,
     url: str = "",
+    url_label: str = "Open in Refloat",
     plan: int | None = None,
     digest: str = "",
     details: Sequence[str] = (),
@@ -45,7 +46,7 @@ def message(
         label = _plain("Open a pull request")
         buttons.append(ButtonElement(text=label, action_id=PULL_REQUEST, value=str(fix_of)))
     if url:
-        buttons.append(ButtonElement(text=_plain("Open in Refloat"), action_id=OPEN, url=url))
+        buttons.append(ButtonElement(text=_plain(url_label), action_id=OPEN, url=url))
     if buttons:
         blocks.append(ActionsBlock(elements=buttons))
     return {**note(title), "blocks": [block.to_dict() for block in blocks]}

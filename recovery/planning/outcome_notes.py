@@ -44,6 +44,11 @@ def pod_notes(state: EndState, retired: Collection[Identity]) -> Iterator[tuple[
                 else "Replaced"
             )
             yield Topic.RESTARTS, f"{fate}: the {_pods(others)} of {name}."
+        if stranded := rollout.stranded_to_delete:
+            yield (
+                Topic.RESTARTS,
+                f"Deleted on a node that is down: the {_pods(stranded)} of {name}.",
+            )
     for name, why in pruned_first(state).items():
         if why:
             yield Topic.DOWNTIME, f"{name} is deleted before the new pods are ready: {why}."

@@ -96,7 +96,7 @@ def _settled(
     wanted = ready = updated = rollout.wanted if rollout else after.wanted
     if rollout and is_blocked:
         ready, updated = rollout.ready_if_blocked, len(rollout.kept)
-    wanted += rollout.stranded if rollout else 0
+    wanted += len(rollout.stranded) if rollout else 0
     return replace(
         after,
         wanted=wanted,

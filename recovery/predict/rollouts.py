@@ -21,7 +21,7 @@ class Rollout:
     kept: tuple[Pod, ...] = field(repr=False)
     outdated: tuple[Pod, ...] = field(repr=False)
     # A DaemonSet's pods on nodes that are down. They are in neither group.
-    stranded: int = 0
+    stranded: tuple[Pod, ...] = field(default=(), repr=False)
 
     @property
     def identity(self) -> Identity:
@@ -74,8 +74,16 @@ class Rollout:
     @property
     def stopped(self) -> tuple[Pod, ...]:
         """The pods that stop in the course of the plan, which waits for any rollout to end."""
-        is_left = self.change.fate == Fate.ABANDONED and not self.change.is_written
-        return () if is_left else self.outdated
+        return () if self._is_left else self.outdated
+
+    @property
+    def stranded_to_delete(self) -> tuple[Pod, ...]:
+        """Their controller deletes these, but that cannot finish until the node is back."""
+        return tuple(it for it in self.stranded if not (self._is_left or _stays(self.change, it)))
+
+    @property
+    def _is_left(self) -> bool:
+        return self.change.fate == Fate.ABANDONED and not self.change.is_written
 
     @property
     def allowed_unavailable(self) -> int:
@@ -97,12 +105,13 @@ def rollout_of(change: Change, snapshot: Snapshot) -> Rollout:
     own = snapshot.pods_of(change.identity)
     pods = [pod for pod in own if pod.is_active and pod.workload == change.identity]
     old, new = change.old, change.new
-    wanted, stranded = new.wanted if isinstance(new, Workload) else 0, 0
+    wanted = new.wanted if isinstance(new, Workload) else 0
+    stranded: tuple[Pod, ...] = ()
     if change.kind == kinds.DAEMON_SET and new and isinstance(old, Workload):
         dead = snapshot.dead_nodes(pods)
-        alive = [pod for pod in pods if pod.node not in dead]
-        pods, stranded = alive, len(pods) - len(alive)
-        wanted = max(old.wanted - stranded, len(alive))
+        stranded = tuple(pod for pod in pods if pod.node in dead)
+        pods = [pod for pod in pods if pod.node not in dead]
+        wanted = max(old.wanted - len(stranded), len(pods))
     elif change.kind in kinds.RUN_TO_COMPLETION and change.fate not in (
         Fate.CREATED,
         Fate.RECREATED,

@@ -10,8 +10,8 @@ from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import config_map, hook, secret
 from tests.recovery.desk import Desk
 from tests.recovery.storage import on_disk
+from tests.support.slack import words
 from tests.web.api.conftest import LocalApi
-from tests.web.slack.test_slack import words
 from web.slack.commands import run_command
 
 DRY_RUN = ("--dry-run=server", "-o", "json")

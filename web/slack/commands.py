@@ -117,7 +117,7 @@ def run_command(caller: Caller, text: str) -> Message:
             fix = open_pull_request(caller=caller, plan=find_plan(caller, subject))
             title = f"The pull request of plan {fix.plan} is {fix.pull_state}"
             return blocks.message(
-                title, [fix.pull_url, *fix.lines[:10]], url=link_to(f"/plans/{fix.plan}/")
+                title, fix.lines[:10], url=fix.pull_url, url_label="See the pull request"
             )
         case "reject" | "cancel" as verb if subject:
             decide = reject_plan if verb == "reject" else cancel_plan

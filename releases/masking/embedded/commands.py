@@ -30,6 +30,11 @@ _POSITIONAL = re.compile(
     rf"""|mysqladmin [^\n|;]{{0,200}}?password) {_VALUE}(?= *(?:$|[|&;>"')]|\w+$))""",
     re.M,
 )
+# Redis's command, written into a pipe to its port.
+_PIPED_AUTH = re.compile(
+    r"""(?:echo|printf) [^\n|;]{0,200}?(?<!\w)AUTH(?: default)? ([^\s"'`\\|]{1,500})"""
+    r"(?=[^\n|;]{0,200}\| *(?:nc|ncat|netcat|socat|telnet|openssl|\w+-cli)\b)"
+)
 _COMMAND_START = re.compile(r"(?<!\\)\n|[;|&`]|\$\(")
 _HARMLESS_PROGRAM = re.compile(
     r"(?:^|[(\[{:!]|\b(?:if|then|else|elif|do|while|until|exec|sudo|time|busybox|RUN) "
@@ -65,7 +70,7 @@ def flag_spans(text: str) -> Iterator[tuple[Span, Secrecy]]:
         is_value = match[0][1] == "p" and _TAKES_A_PASSWORD.search(command)
         if (is_value or looks_generated(value)) and not _is_harmless(command, value):
             yield span, Secrecy.LIKELY
-    for pattern in (_USER_AND_PASSWORD, _POSITIONAL):
+    for pattern in (_USER_AND_PASSWORD, _POSITIONAL, _PIPED_AUTH):
         for match in pattern.finditer(text):
             value = match[match.lastindex or 0]
             is_group = pattern is _USER_AND_PASSWORD and value.isdigit() and len(value) < 6

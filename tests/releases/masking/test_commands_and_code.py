@@ -63,6 +63,9 @@ def test_a_commands_password_is_hidden_however_the_command_is_written(command, p
 @pytest.mark.parametrize(
     "code",
     [
+        "echo AUTH X | nc db 6379",
+        'echo "AUTH default X" | nc db 6379',
+        r"printf 'AUTH X\r\nPING\r\n' | nc db 6379",
         "define('DB_PASSWORD', 'X');",
         'define( "AUTH_SALT",   "X" );',
         'dataSource.setPassword("X");',
