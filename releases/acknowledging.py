@@ -13,6 +13,7 @@ from notifications.holding import Hold, move_held
 from releases.incidents import REOPENS_WITHIN, incidents_of, lock_release_of
 from releases.models import Incident, Release
 from releases.storable import storable
+from releases.workloads.judge import Condition
 
 MAX_SILENCE = timedelta(days=7)
 MAX_NOTE = 1000
@@ -47,10 +48,15 @@ def acknowledge(
 
 
 def hold_for(release: Release, *, is_good_news: bool) -> Hold | None:
-    """None unless its latest incident is silenced, or has closed and opened again."""
+    """None unless its latest incident is silenced, or the release keeps failing and recovering."""
     incident, now = incidents_of(release).defer("causes").first(), timezone.now()
     if incident is None or (incident.closed_at and incident.closed_at < now - REOPENS_WITHIN):
         return None
     if incident.silenced_until and incident.is_silenced:
         return Hold(incident.silenced_until)
-    return Hold(now + REOPENS_WITHIN * is_good_news) if incident.reopenings else None
+    # A firing alert or a failed revision keeps the incident open between its outages.
+    outages = incident.events.filter(
+        kind="condition", state=Condition.DOWN, at__gte=now - 2 * REOPENS_WITHIN
+    )
+    flaps = incident.reopenings or outages.count() > 1
+    return Hold(now + REOPENS_WITHIN * is_good_news) if flaps else None

@@ -218,7 +218,11 @@ def _open_if_due(release: Release) -> Incident | None:
 
 
 def _reopened(incident: Incident | None, began: datetime) -> Incident | None:
-    if not (incident and incident.closed_at) or began - incident.closed_at > REOPENS_WITHIN:
+    if not (incident and incident.closed_at):
+        return None
+    # An alert that Refloat hears of only now may have begun long before.
+    again = began if began >= incident.closed_at else timezone.now()
+    if again - incident.closed_at > REOPENS_WITHIN:
         return None
     incident.events.filter(kind="incident", state="closed").delete()
     incident.closed_at, incident.reopenings = None, incident.reopenings + 1

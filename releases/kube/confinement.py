@@ -26,7 +26,8 @@ class Confinement:
                 return ""
             return (
                 f"Cluster {self.cluster} is confined to namespaces, so Refloat writes no "
-                f"cluster-scoped resource there. {allow} --cluster-scoped`."
+                f"cluster-scoped resource there. {allow} --cluster-scoped`. If Refloat's chart "
+                "added the cluster, add a rule to `rbac.clusterRules` instead."
             )
         if not self.namespaces.isdisjoint((namespace, "*")):
             return ""

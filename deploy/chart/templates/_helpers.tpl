@@ -187,7 +187,7 @@ readinessProbe:
 {{- else }}
 - --all-namespaces
 {{- end }}
-{{- if and .Values.cluster.namespaces .Values.rbac.clusterRules }}
+{{- if and .Values.cluster.namespaces (or .Values.rbac.clusterRules (eq .Values.rbac.mode "none")) }}
 - --cluster-scoped
 {{- else }}
 - --no-cluster-scoped

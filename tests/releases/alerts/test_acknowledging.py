@@ -4,12 +4,12 @@ import pytest
 from django.utils import timezone
 
 from notifications.models import Delivery, Route
-from releases.models import Incident
+from releases.models import Incident, Release
 from tests.web.api.conftest import LocalApi
 
 
 @pytest.fixture
-def release(release_row):
+def release(db, release_row):
     Route.objects.create(name="all", kind="webhook", url=b"", secret=b"")
     return release_row("app", "healthy")
 
@@ -27,6 +27,16 @@ def test_a_release_that_fails_ten_times_in_two_minutes_is_one_incident(release, 
 
     incident = Incident.objects.get()
     assert (incident.reopenings, incident.events.filter(state="closed").count()) == (9, 1)
+    assert news() == [["down", "up", "down"], ["up"]]
+
+
+def test_it_sends_as_little_if_its_incident_stays_open_in_between(release, goes):
+    Release.objects.update(health="failed")
+    for _ in range(10):
+        goes(release, "down")
+        goes(release, "serving")
+
+    assert Incident.objects.get().reopenings == 0
     assert news() == [["down", "up", "down"], ["up"]]
 
 
@@ -53,3 +63,13 @@ def test_a_silence_sends_only_what_has_changed_by_its_end(release, goes, operato
     Incident.objects.update(closed_at=timezone.now() - timedelta(minutes=15))
     goes(release, "down")
     assert (Incident.objects.count(), news()) == (2, [["down", "up", "down"], []])
+
+
+def test_an_outage_with_an_old_date_does_not_reopen_an_incident_of_long_ago(release, goes):
+    goes(release, "down")
+    goes(release, "serving")
+    Incident.objects.update(closed_at=timezone.now() - timedelta(minutes=50))
+
+    goes(release, "down", 55)
+
+    assert [each.reopenings for each in Incident.objects.all()] == [0, 0]
