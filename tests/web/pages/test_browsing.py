@@ -25,7 +25,7 @@ def test_triage_filters_by_address_and_updates_under_the_cursor(browser, account
 
     browser.press(Keys.ESCAPE, "j")
     link = browser.focused
-    browser.resize((1360, 300))
+    browser.resize((1360, 240))
     browser.run("scrollTo(0, 60)")
     fail_upgrade(app3, settings("quick"), because="immutable")
     assert "ConfigMap settings" in browser.find("tbody tr", "Failed").text
