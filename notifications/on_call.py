@@ -34,6 +34,16 @@ def incident_keys(notification: Notification) -> list[str]:
     return [hashlib.sha256(texts[each].encode()).hexdigest() for each in incidents]
 
 
+def trouble_opened_by(release: str) -> str | None:
+    """The event that last raised the release's trouble, unless a later one has resolved it."""
+    raising, ending = (Event.TROUBLE, Event.FAILED), (Event.MENDED, Event.RECOVERED, Event.REMOVED)
+    told = Notification.objects.filter(release=release, event__in=raising + ending).order_by("-pk")
+    for event, data in told.values_list("event", "data").iterator():
+        if TROUBLE in data.get("ends", [TROUBLE]):
+            return event if event in raising else None
+    return None
+
+
 def aim(service: Any, key: str) -> None:
     """A key in the route's URL has the last word."""
     attribute = _KEY_ATTRIBUTES[_name(service)]

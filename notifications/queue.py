@@ -13,6 +13,7 @@ from django.utils import timezone
 from notifications.grouping import Group, delivery_for
 from notifications.holding import OPPOSITE, Hold, let_go, withdraw
 from notifications.models import Delivery, Event, Notification, Route
+from notifications.on_call import trouble_opened_by
 
 KEPT = timedelta(days=30)
 
@@ -49,6 +50,9 @@ def enqueue(
     routes = [route for route in Route.objects.all() if route.takes(event, cluster, namespace)]
     if incidents_only and not (routes := [route for route in routes if route.tracks_incidents]):
         return None
+    if event in (Event.APPROVAL_WANTED, Event.STALE) and not trouble_opened_by(release):
+        # Nothing would resolve the incident that it opens, if the plan never runs.
+        routes = [route for route in routes if route.events or not route.tracks_incidents]
     if hold:
         told_nothing = withdraw(release, OPPOSITE[event])
         routes = [route for route in routes if route.pk not in told_nothing]

@@ -4,6 +4,7 @@ import json
 
 from notifications.models import Event
 from notifications.queue import enqueue
+from recovery.goals.registry import kind_of_plan
 from recovery.models import Plan, State
 from recovery.plans.outcomes import dangers, differences, is_recovered, outcome_lines
 from releases.models import TO_DO, Fix
@@ -40,6 +41,7 @@ def announce(plan: Plan) -> None:
     # Only those who approved a plan are waiting for it to run.
     if event == Event.STALE and not approvals:
         return
+    writes_revision = kind_of_plan(plan).writes_revision
     enqueue(
         event=event,
         cluster=plan.cluster,
@@ -60,6 +62,8 @@ def announce(plan: Plan) -> None:
             "recovered": is_recovered(plan),
             "has_fix": bool(_fix_lines(plan)),
             "deviations": plan.outcome.get("deviations", []),
+            # An adoption leaves the release as it was.
+            **({"ends": []} if event == Event.RECOVERED and not writes_revision else {}),
         },
         details=plan_details(plan),
         incidents_only=in_batch,

@@ -74,6 +74,7 @@ def _with_move(afterwards: Recipe, step: MigrateData) -> Recipe:
     volumes = ", ".join(move.old_volume for move in step.moves)
     impact = {
         Topic.DATA: f"The files in {claims} are copied to new storage and verified by checksum. "
+        "SELinux labels and `trusted.` attributes are not copied. "
         f"The old storage ({volumes}) is set to Retain and stays until you delete it.",
         Topic.UNCHECKED: f"Whether the files in {claims} fit, and are copied within the plan's "
         "timeout. If not, everything goes back on the old storage.",

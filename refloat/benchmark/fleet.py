@@ -44,7 +44,7 @@ class Fleet:
                 self.cluster.api.request("POST", "/api/v1/namespaces", body)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._add_release, numbers))
-            for kind in ("ConfigMap", "Secret", "Deployment"):
+            for kind in ("ConfigMap", "Secret", "ServiceAccount", "Deployment"):
                 list(pool.map(partial(self._create, kind), numbers))
             self.wait_until_ready(numbers)
             # Last, so that the endpoints of each are written only once.

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from notifications.holding import withdraw
 from notifications.models import Event
-from notifications.on_call import OUTAGE, TROUBLE
+from notifications.on_call import OUTAGE, TROUBLE, trouble_opened_by
 from notifications.queue import enqueue
 from releases.acknowledging import hold_for
 from releases.failures import notification_group
@@ -62,6 +62,13 @@ def announce_end(release: Release, began: datetime, successes: Iterable[Attempt]
         _announce(Event.MENDED, release, "is no longer in trouble", text, began)
 
 
+def announce_late_recovery(release: Release) -> None:
+    """For a release that serves after all, although its plan ended as not recovered."""
+    if not release.troubled_since and trouble_opened_by(release.ref) == Event.FAILED:
+        text, since = f"Revision {release.revision} is serving.", release.condition_since
+        _announce(Event.MENDED, release, "is no longer in trouble", text, since, on_call_only=True)
+
+
 def announce_removal(
     release: Release, headline: str, *, down_since: datetime | None, troubled_since: datetime | None
 ) -> None:
@@ -73,7 +80,14 @@ def announce_removal(
 
 
 def _announce(
-    event: Event, release: Release, headline: str, text: str, began: datetime | None, **data: object
+    event: Event,
+    release: Release,
+    headline: str,
+    text: str,
+    began: datetime | None,
+    *,
+    on_call_only: bool = False,
+    **data: object,
 ) -> None:
     enqueue(
         event=event,
@@ -91,6 +105,7 @@ def _announce(
             **data,
         },
         group=None if event == Event.REMOVED else notification_group(release, event),
+        incidents_only=on_call_only,
         hold=None
         if event == Event.REMOVED
         else hold_for(release, is_good_news=event == Event.MENDED),

@@ -352,6 +352,34 @@ def test_an_alert_is_opened_and_closed_by_its_alias(receiver, monkeypatch, name)
     assert Route.objects.get().tracks_incidents
 
 
+def test_a_proposal_alone_pages_nobody():
+    route("pagerduty://routing-key@api-key", "apprise")
+
+    def is_sent():
+        return tell(event="plan.proposed").deliveries.exists()
+
+    assert not is_sent()
+    tell(), tell(event="plan.succeeded", data={"ends": []})
+    assert is_sent()
+    tell(event="plan.succeeded")
+    assert not is_sent()
+    Route.objects.update(events=["plan.proposed"])
+    assert is_sent()
+
+
+def test_a_release_that_serves_after_its_plan_failed_resolves_the_page(release_row, goes):
+    route("pagerduty://routing-key@api-key", "apprise")
+    route("https://hooks.example.com/", name="chat")
+    release = release_row("app", "healthy")
+    goes(release, "down")
+    tell(event="plan.failed")
+
+    goes(release, "serving")
+
+    ended = Delivery.objects.filter(notification__event="release.mended")
+    assert [each.route.name for each in ended] == ["ops"]
+
+
 def test_splunk_on_call_gets_one_incident_a_release(receiver, monkeypatch):
     monkeypatch.setattr("apprise.plugins.splunk.NotifySplunk.notify_url", receiver.url)
     route("splunk://routing@api-key", "apprise")

@@ -35,6 +35,13 @@ _PIPED_AUTH = re.compile(
     r"""(?:echo|printf) [^\n|;]{0,200}?(?<!\w)AUTH(?: default)? ([^\s"'`\\|]{1,500})"""
     r"(?=[^\n|;]{0,200}\| *(?:nc|ncat|netcat|socat|telnet|openssl|\w+-cli)\b)"
 )
+_IN_CODE = re.compile(
+    r"""\b(?:auth|authenticate|login)\( *["'][^"'\n]{1,80}["'] *, *["']([^"'\n]{1,500})"""
+    r"""|echo ["']?[\w.-]{1,80}:([^\s"'|]{1,500})["']? *\| *chpasswd"""
+    # In JAAS, each user's password.
+    r"""|\buser_(?!name\b|id\b)\w{1,80}="([^"\n]{1,500})"(?=\s{0,80}(?:;|user_))"""
+)
+_QUOTED_ARGUMENT = re.compile(r"""(?<=\s)(?:"[^"\n]*"|'[^'\n]*')(?=\s|$)""")
 _COMMAND_START = re.compile(r"(?<!\\)\n|[;|&`]|\$\(")
 _HARMLESS_PROGRAM = re.compile(
     r"(?:^|[(\[{:!]|\b(?:if|then|else|elif|do|while|until|exec|sudo|time|busybox|RUN) "
@@ -47,6 +54,11 @@ _HARMLESS_PROGRAM = re.compile(
 )
 # Their -p is a password even if it is a number or a plain word, and may touch its value.
 _TAKES_A_PASSWORD = re.compile(r"mysql|maria|mongo|sshpass|cqlsh|ldap|sqlcmd|login|cypher|\b7z")
+_NEVER_A_PORT = {
+    "-p": ("sshpass", "mongo", "cqlsh", "login", "cypher"),
+    "-P": ("sqlcmd",),
+    "-w": ("ldap",),
+}
 _RUNS_ANOTHER = re.compile(rf" -- |-cli |[ \"'](?:{_TAKES_A_PASSWORD.pattern})\w* ")
 _NO_VALUE = re.compile(r"\$[a-z_]+$|\$\(|%\{|\[hidden")
 _NUMBER = re.compile(r"[\d.:,]+[smh]?[;)]*")
@@ -70,7 +82,7 @@ def flag_spans(text: str) -> Iterator[tuple[Span, Secrecy]]:
         is_value = match[0][1] == "p" and _TAKES_A_PASSWORD.search(command)
         if (is_value or looks_generated(value)) and not _is_harmless(command, value):
             yield span, Secrecy.LIKELY
-    for pattern in (_USER_AND_PASSWORD, _POSITIONAL, _PIPED_AUTH):
+    for pattern in (_USER_AND_PASSWORD, _POSITIONAL, _PIPED_AUTH, _IN_CODE):
         for match in pattern.finditer(text):
             value = match[match.lastindex or 0]
             is_group = pattern is _USER_AND_PASSWORD and value.isdigit() and len(value) < 6
@@ -82,6 +94,7 @@ def flag_spans(text: str) -> Iterator[tuple[Span, Secrecy]]:
 
 def _command_before(text: str, at: int) -> str:
     before = text[max(at - 400, 0) : at]
+    before = _QUOTED_ARGUMENT.sub(lambda match: re.sub(r"[;|&]", " ", match[0]), before)
     # The items of a YAML list are one command.
     return _COMMAND_START.split(re.sub(r"\r?\n[ \t]*- ", " ", before))[-1]
 
@@ -89,7 +102,8 @@ def _command_before(text: str, at: int) -> str:
 def _is_numeric_password(flag: str, command: str, value: str) -> bool:
     if flag == "-a":
         return value.isdigit()
-    return value.isdigit() and (len(value) > 5 or (flag == "-p" and "sshpass" in command))
+    programs = _NEVER_A_PORT.get(flag, ())
+    return value.isdigit() and (len(value) > 5 or any(each in command for each in programs))
 
 
 def _is_harmless(command: str, value: str) -> bool:

@@ -17,6 +17,7 @@ from releases.fixes.tracking import undone_note
 from releases.helm.history import last_good
 from releases.incidents import FINISHED, close_if_settled, note_condition
 from releases.kube.identity import Identity
+from releases.mirror.alerts import announce_late_recovery
 from releases.mirror.order import note_new_rank, rank_of
 from releases.models import Cluster, Health, Incident, Release, Revision, severity_of
 from releases.storable import storable
@@ -56,6 +57,8 @@ def save_condition(
         elif is_up and down_since:
             headline = "is serving again" if not state.problems else "is up again, but degraded"
             _announce(Event.UP, release, headline, down_since, incident)
+        if incident and state.condition == Condition.SERVING != before:
+            announce_late_recovery(release)
         return incident
 
 

@@ -64,6 +64,9 @@ def test_a_commands_password_is_hidden_however_the_command_is_written(command, p
     "code",
     [
         "echo AUTH X | nc db 6379",
+        "db.auth('root', 'X')",
+        "echo root:X | chpasswd",
+        'user_alice="X";',
         'echo "AUTH default X" | nc db 6379',
         r"printf 'AUTH X\r\nPING\r\n' | nc db 6379",
         "define('DB_PASSWORD', 'X');",
@@ -82,6 +85,15 @@ def test_a_commands_password_is_hidden_however_the_command_is_written(command, p
 )
 def test_what_follows_a_credentials_name_is_hidden_in_any_syntax(code, password):
     assert in_a_file(code.replace("X", password)) == code.replace("X", HIDDEN)
+
+
+def test_a_semicolon_in_quotes_does_not_start_another_command():
+    assert in_a_file('mysql -e "SELECT 1;" -psunshine') == f'mysql -e "SELECT 1;" -p{HIDDEN}'
+
+
+def test_a_short_number_is_a_password_where_the_flag_is_never_a_port():
+    assert in_a_file("mongosh -u root -p 12345") == f"mongosh -u root -p {HIDDEN}"
+    assert in_a_file("mysql -P 3306") == "mysql -P 3306"
 
 
 GENERATORS = {
