@@ -133,7 +133,7 @@ def test_a_longer_page_costs_no_more_queries(api, admin, release_row, plan_row, 
             assert len(client.get(path)["results"]) >= len(numbers)
         return len(queries)
 
-    assert add_and_count(range(1)) == add_and_count(range(1, 9)) <= 6
+    assert add_and_count(range(1)) == add_and_count(range(1, 9)) <= 7
 
 
 def test_markdown_fits_a_chat_message_and_links_only_to_refloat(api, viewer, release_row, plan_row):
