@@ -16,6 +16,7 @@ from web.api.urls import urlpatterns
 
 MANUAL = Path(__file__).parents[3] / "docs" / "api.md"
 CHECKS = [not_a_server_error, status_code_conformance, response_schema_conformance]
+schemathesis.serializer.alias("application/gzip", "application/octet-stream")
 
 
 @pytest.fixture
