@@ -36,7 +36,10 @@ def test_a_real_alertmanager_makes_a_serving_release_need_attention(
     program = root / "usr/bin/prometheus-alertmanager"
     flags = [f"--config.file={tmp_path}/config", f"--storage.path={tmp_path}/data"]
     flags += [f"--web.listen-address={address}", "--cluster.listen-address="]
-    server = Child([program, *flags], log=tmp_path / "log")
+    # Debian's build reads its templates from /usr/share, so it gets one of its own.
+    script = 'mount --bind "$0" /usr/share && exec "$@"'
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, root / "usr/share"]
+    server = Child([*private, program, *flags], log=tmp_path / "log")
     labels = {
         "alertname": "HighErrorRate",
         "namespace": app4.namespace,
