@@ -64,10 +64,12 @@ def test_no_password_of_a_config_file_turns_up_anywhere(app4, new_stack, receive
         answer = session.get(stack.url + url)
         return answer.status_code, answer.text
 
-    seen = crawl(get, ref, *logs, f"/candidates/{candidate}/", f"/api/v1/candidates/{candidate}/")
+    manifest = f"/releases/{ref}/manifest/"
+    candidates = [f"{at}/candidates/{candidate}/" for at in ("", "/api/v1")]
+    seen = crawl(get, ref, manifest, *logs, *candidates)
     seen |= files_in(stack.data_dir) | {"logs": stack.logs}
     seen["notifications"] = "".join(each.body.decode() for each in receiver.received)
 
     assert {name: at for name, text in canaries.spellings() if (at := holding(seen, text))} == {}
-    assert seen[f"/releases/{ref}/manifest/"].count("keep-me") == len(FORMATS)
+    assert seen[manifest].count("keep-me") == len(FORMATS)
     assert all("maxmemory-policy keep-me" in seen[url] for url in logs)
