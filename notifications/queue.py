@@ -50,9 +50,11 @@ def enqueue(
     routes = [route for route in Route.objects.all() if route.takes(event, cluster, namespace)]
     if incidents_only and not (routes := [route for route in routes if route.tracks_incidents]):
         return None
-    if event in (Event.APPROVAL_WANTED, Event.STALE) and not trouble_opened_by(release):
+    if event in (Event.APPROVAL_WANTED, Event.STALE):
         # Nothing would resolve the incident that it opens, if the plan never runs.
-        routes = [route for route in routes if route.events or not route.tracks_incidents]
+        others = [route for route in routes if route.events or not route.tracks_incidents]
+        if others != routes and not trouble_opened_by(release):
+            routes = others
     if hold:
         told_nothing = withdraw(release, OPPOSITE[event])
         routes = [route for route in routes if route.pk not in told_nothing]
