@@ -12,7 +12,7 @@ from access.roles import Role
 from audit.keyring import seal
 from audit.trail import SYSTEM
 from recovery.models import Backup, Plan
-from recovery.plans.authority import require, scopes_of
+from recovery.plans.authority import require
 from recovery.plans.lifecycle import audit
 from recovery.stored.backups import content_of
 from releases.compare.restoring import restorable
@@ -21,7 +21,7 @@ from releases.helm.manifest import dump_yaml
 
 def download_backup(*, caller: Caller, plan: Plan, backup_id: int) -> tuple[str, str]:
     """A file name, and unmasked YAML that `kubectl create -f` takes."""
-    require(caller, Role.APPROVER, plan.cluster, scopes_of(plan))
+    require(caller, Role.APPROVER, plan.cluster, plan.writes_in)
     if not caller.is_person:
         raise Forbidden("A backup may hold secrets, so a bot fetches one only for a person.")
     backup = next((each for each in plan.backups.all() if each.pk == backup_id), None)

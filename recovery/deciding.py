@@ -12,7 +12,7 @@ from access.roles import Role
 from recovery.batches.models import batch_id_of
 from recovery.models import ACTIVE, Comment, Plan, State
 from recovery.plans.approvals import is_approved, policy_for
-from recovery.plans.authority import holds, require, scopes_of
+from recovery.plans.authority import holds, require
 from recovery.plans.lifecycle import audit, go_stale, lock, transition
 from recovery.plans.outdated import why_outdated
 from recovery.plans.reasons import optional_text, required_text
@@ -34,7 +34,7 @@ class AllowedDecisions:
 
 
 def powers_over(caller: Caller, plan: Plan) -> AllowedDecisions:
-    scopes = scopes_of(plan)
+    scopes = plan.writes_in
     operates, approves = (
         holds(caller, role, plan.cluster, scopes) for role in (Role.OPERATOR, Role.APPROVER)
     )
@@ -88,7 +88,7 @@ def approve_plan(
 
 
 def reject_plan(*, caller: Caller, plan: Plan, reason: str) -> Plan:
-    require(caller, Role.APPROVER, plan.cluster, scopes_of(plan))
+    require(caller, Role.APPROVER, plan.cluster, plan.writes_in)
     if not caller.is_person:
         raise Forbidden("A bot rejects a plan only on behalf of a person.")
     reason = required_text(reason)
@@ -102,7 +102,7 @@ def reject_plan(*, caller: Caller, plan: Plan, reason: str) -> Plan:
 
 def cancel_plan(*, caller: Caller, plan: Plan, reason: str) -> Plan:
     """A running plan stops at its next safe step."""
-    require(caller, Role.OPERATOR, plan.cluster, scopes_of(plan))
+    require(caller, Role.OPERATOR, plan.cluster, plan.writes_in)
     reason = required_text(reason)
     why, detail = f"Cancelled by {caller.actor.name}: {reason}", {"reason": reason}
     with transaction.atomic():
@@ -119,7 +119,7 @@ def cancel_plan(*, caller: Caller, plan: Plan, reason: str) -> Plan:
 
 
 def comment_on_plan(*, caller: Caller, plan: Plan, text: str) -> Comment:
-    require(caller, Role.OPERATOR, plan.cluster, scopes_of(plan))
+    require(caller, Role.OPERATOR, plan.cluster, plan.writes_in)
     text = required_text(text, "comment")
     with transaction.atomic():
         comment = plan.comments.create(author_name=caller.actor.name, text=text)
@@ -145,7 +145,7 @@ def _why_not_alone(plan: Plan) -> str:
 
 
 def why_not_approve(caller: Caller, plan: Plan) -> str:
-    scopes = scopes_of(plan)
+    scopes = plan.writes_in
     if not caller.is_person:
         return "A bot approves only on behalf of a person with a linked chat identity."
     if not holds(caller, Role.APPROVER, plan.cluster, scopes):
@@ -171,7 +171,7 @@ def why_not_approve(caller: Caller, plan: Plan) -> str:
 
 
 def why_not_break_glass(caller: Caller, plan: Plan) -> str:
-    if not caller.is_person or not holds(caller, Role.ADMIN, plan.cluster, scopes_of(plan)):
+    if not caller.is_person or not holds(caller, Role.ADMIN, plan.cluster, plan.writes_in):
         return "Only an admin may break the glass."
     if caller.user.pk not in (plan.proposer_id, plan.token_maker_id):
         return "Break-glass is for your own plan. Approve this one in the ordinary way."

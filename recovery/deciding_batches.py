@@ -1,7 +1,9 @@
 """Approving, rejecting and cancelling a batch: one decision for many plans."""
 
 import hmac
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 
 from django.db import transaction
 
@@ -12,9 +14,9 @@ from recovery.batches.lifecycle import audit, lock, set_state, stop
 from recovery.batches.models import Batch, BatchState
 from recovery.batches.queries import plans_of
 from recovery.deciding import add_approval, cancel_plan, why_not_approve, why_not_break_glass
-from recovery.models import Approval, Plan, State
+from recovery.models import Approval, Plan, Scope, State
 from recovery.plans.approvals import is_approved
-from recovery.plans.authority import holds, scopes_of
+from recovery.plans.authority import holds
 from recovery.plans.reasons import optional_text, required_text
 from recovery.tasks import advance_batch
 
@@ -109,13 +111,23 @@ def cancel_batch(*, caller: Caller, batch: Batch, reason: str) -> Batch:
 
 def _examples(caller: Caller, batch: Batch) -> list[Plan]:
     """One plan for each way in which the rules treat this caller, so that 500 cost as few do."""
-    examples: dict[object, Plan] = {}
-    columns = ("cluster", "state", "needs_admin", "approvals_needed", "proposer", "token_maker")
-    for plan in plans_of(batch).defer(None).only(*columns).prefetch_related("scopes"):
-        roles = tuple(holds(caller, role, plan.cluster, scopes_of(plan)) for role in Role)
-        key = (plan.cluster, plan.state, plan.needs_admin, plan.approvals_needed, roles)
-        examples.setdefault(key, plan)
-    return list(examples.values())
+    scopes: dict[int, dict[str, bool]] = defaultdict(dict)
+    rows = Scope.objects.filter(plan__member__batch=batch).values_list(
+        "plan", "namespace", "writes"
+    )
+    for pk, namespace, writes in rows:
+        scopes[pk][namespace] = writes
+
+    @cache
+    def roles(cluster: str, *where: tuple[str, bool]) -> tuple[bool, ...]:
+        return tuple(holds(caller, role, cluster, dict(where)) for role in Role)
+
+    firsts: dict[object, int] = {}
+    columns = ("cluster", "state", "needs_admin", "approvals_needed")
+    for pk, cluster, *rest in plans_of(batch).values_list("pk", *columns):
+        firsts.setdefault((cluster, *rest, roles(cluster, *scopes[pk].items())), pk)
+    examples = plans_of(batch).filter(pk__in=firsts.values()).defer(None)
+    return list(examples.only(*columns, "proposer", "token_maker").prefetch_related("scopes"))
 
 
 def _why_not_approve(caller: Caller, plans: list[Plan], *, break_glass: bool) -> str:
@@ -127,7 +139,7 @@ def _holds(caller: Caller, role: Role, batch: Batch, plans: list[Plan]) -> bool:
     unplanned = batch.members.filter(plan=None, left_out="").values_list("cluster", "namespace")
     return (
         caller.may_anywhere(role)
-        and all(holds(caller, role, plan.cluster, scopes_of(plan)) for plan in plans)
+        and all(holds(caller, role, plan.cluster, plan.writes_in) for plan in plans)
         and all(caller.may(role, cluster, namespace) for cluster, namespace in unplanned)
     )
 

@@ -137,6 +137,11 @@ class Plan(models.Model):
         """What the release's source must say for the next deploy to give the same result."""
         return Fix.objects.defer("payload").filter(plan=self.pk).first()
 
+    @cached_property
+    def writes_in(self) -> dict[str, bool]:
+        """Its scopes, which never change: for each namespace, whether it writes there."""
+        return {scope.namespace: scope.writes for scope in self.scopes.all()}
+
     @property
     def pull_request(self) -> Fix | None:
         return self.fix if self.fix and self.fix.pull_url else None

@@ -14,6 +14,7 @@ from access.refusals import Conflict
 from access.roles import Role
 from recovery.choices.choices import Choices
 from recovery.choices.edits.edit import Edit
+from recovery.goals.registry import check_fields
 from recovery.goals.request import Location, Request
 from recovery.models import Plan, Scope, State, Step, StepState
 from recovery.planning.confirming import require_confirmed
@@ -65,11 +66,12 @@ def propose_plan(
     restart: Collection[str] | None = None,
     create_namespace: bool = False,
     timeout: int | None = None,
+    location: Location | None = None,
     when_stored: Callable[[Plan], None] | None = None,
 ) -> Plan:
     """A resource left out of `actions` takes its recommended action. Without `restart`, the
-    workloads that read edited config restart. A batch claims the plan in `when_stored`, before
-    anyone else can see it."""
+    workloads that read edited config restart. A batch gives the `location` from which it chose
+    the target, and claims the plan in `when_stored`, before anyone else can see it."""
     reason = required_text(reason)
     request = Request(
         ref,
@@ -83,7 +85,8 @@ def propose_plan(
         chart_version,
         exact_integers,
     )
-    location = locate_now(caller, request)
+    check_fields(request)
+    location = location or locate_now(caller, request)
     request = with_rendering(request, location)
     inputs = gather_inputs(request, location)
     draft = draft_plan(

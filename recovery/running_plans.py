@@ -14,7 +14,7 @@ from recovery.execution.lease import Lease
 from recovery.execution.records import PlanRecord
 from recovery.models import Plan, State, StepState
 from recovery.planning.timeouts import require_seconds
-from recovery.plans.authority import require, scopes_of
+from recovery.plans.authority import require
 from recovery.plans.lifecycle import audit, lock, transition
 from recovery.plans.reasons import optional_text, required_text
 from releases.models import Cluster
@@ -70,6 +70,6 @@ def _stop_message(caller: Caller, plan: Plan, reason: str) -> str:
 
 
 def _require_person(caller: Caller, role: Role, plan: Plan, does: str) -> None:
-    require(caller, role, plan.cluster, scopes_of(plan))
+    require(caller, role, plan.cluster, plan.writes_in)
     if not caller.is_person:
         raise Forbidden(f"A bot {does} only on behalf of a person.")

@@ -7,7 +7,7 @@ from access.caller import Caller
 from access.roles import Role
 from audit.models import Entry
 from recovery.models import Plan
-from recovery.plans.authority import holds, scopes_of
+from recovery.plans.authority import holds
 from recovery.plans.lifecycle import audit
 from recovery.steps.shown import SecretChange
 from recovery.stored.script import Script, UnreadableScript
@@ -19,7 +19,7 @@ def secret_changes(*, caller: Caller, plan: Plan) -> tuple[SecretChange, ...]:
     """Empty for anyone else. The first time that a person is told goes on the audit trail."""
     if not any(each.get("has_uncompared_secrets") for each in plan.resources):
         return ()
-    if not caller.is_person or not holds(caller, Role.APPROVER, plan.cluster, scopes_of(plan)):
+    if not caller.is_person or not holds(caller, Role.APPROVER, plan.cluster, plan.writes_in):
         return ()
     try:
         changes = Script.unsealed(bytes(plan.script)).shown.secrets

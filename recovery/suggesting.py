@@ -71,7 +71,7 @@ def has_failed_in_helm(release: Release) -> bool:
 
 
 def finish_title(release: Release, number: int) -> str:
-    revision = release.history().get(number=number)
+    revision = release.loaded_history[number]
     if revision.status == "uninstalling":
         return "Keep the release"
     if is_rollback(revision):

@@ -16,11 +16,11 @@ logger = logging.getLogger(__name__)
 def execute_plan(plan_id: int) -> None:
     execute(plan_id, held_back=is_in_failed_batch)
     for batch_id in Member.objects.filter(plan=plan_id).values_list("batch", flat=True):
-        advance_batch(batch_id)
+        advance_batch(batch_id, plan_ended=True)
 
 
-def advance_batch(batch_id: int) -> None:
-    for plan_id in advance(batch_id):
+def advance_batch(batch_id: int, *, plan_ended: bool = False) -> None:
+    for plan_id in advance(batch_id, plan_ended=plan_ended):
         wake(plan_id)
 
 

@@ -2,37 +2,34 @@
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.db.models.functions import Left
 
 from releases.compare.base import base_numbers, outline
-from releases.helm.history import UNFINISHED, Attempt
+from releases.helm.history import UNFINISHED
 from releases.helm.record import Record
 from releases.models import Release, Revision
+from releases.stored_records import with_payloads
 
 _ROWS_A_QUERY = 50
 
 
 def base_of(release: Release) -> tuple[tuple[Record, ...], Record | None]:
     """The readable revisions that may have left something in the cluster, and the last good one."""
-    revisions = release.history().filter(problem="")
-    columns = ("number", "status", "start", "deployed_at", "succeeded", "outline")
-    rows = list(revisions.annotate(start=Left("description", 100)).values_list(*columns))
+    readable = {number: it for number, it in release.loaded_history.items() if not it.problem}
 
     def outlines(numbers: list[int]) -> dict[int, str]:
-        found = {row[0]: row[5] for row in rows}
-        unknown = [number for number in numbers if not found[number]]
+        unknown = [readable[number].pk for number in numbers if not readable[number].outline]
         for start in range(0, len(unknown), _ROWS_A_QUERY):
-            found |= _outlined(revisions.filter(number__in=unknown[start : start + _ROWS_A_QUERY]))
-        return found
+            # Rows of their own, so that their payloads are not all kept.
+            rows = Revision.objects.filter(pk__in=unknown[start : start + _ROWS_A_QUERY])
+            for number, text in _outlined(rows).items():
+                readable[number].outline = text
+        return {number: readable[number].outline or "" for number in numbers}
 
     good = release.last_good_revision
-    numbers = base_numbers([Attempt(*row[:5]) for row in rows], good, outlines)
-    base = tuple(_as_base(each) for each in revisions.filter(number__in=numbers).defer(None))
+    numbers = base_numbers([each.attempt for each in readable.values()], good, outlines)
+    base = tuple(map(_as_base, with_payloads(readable[it] for it in sorted(set(numbers)))))
     # Nobody goes back to a revision that went down, but its disks and passwords are those in use.
-    worked = {
-        good,
-        *revisions.filter(went_down=True, came_up=True).values_list("number", flat=True),
-    }
+    worked = {good, *(it.number for it in readable.values() if it.went_down and it.came_up)}
     return base, next((each for each in reversed(base) if each.version in worked), None)
 
 
@@ -46,7 +43,7 @@ def _as_base(revision: Revision) -> Record:
 
 def _outlined(revisions: QuerySet[Revision]) -> dict[int, str]:
     """Stored, so that a long history is decoded once. A changed record replaces its whole row."""
-    found = {each: outline(each.record()) for each in revisions.defer(None)}
+    found = {each: outline(each.record()) for each in revisions}
     with transaction.atomic():
         # To wait for a row that the mirror is saving could end in a deadlock.
         free = Revision.objects.select_for_update(skip_locked=True, no_key=True)

@@ -26,8 +26,7 @@ class Revealed:
 
 
 def revision_of(release: Release, number: int) -> Revision:
-    revision = release.history().filter(number=number).first() if 0 < number < 2**31 else None
-    if revision is None:
+    if (revision := release.loaded_history.get(number)) is None:
         raise BadInput(f"{release.name} has no revision {number}.")
     return revision
 
@@ -40,12 +39,12 @@ def record_of(release: Release, number: int) -> Record:
 
 
 def subject_of(release: Release, target: int | None) -> Subject:
+    base, last_good = base_of(release)
     chosen = record_of(release, release.revision if target is None else target)
     try:
         wanted = Target.of_revision(chosen)
     except ManifestError as error:
         raise BadInput(f"Revision {chosen.version} cannot be read: {error}") from None
-    base, last_good = base_of(release)
     namespace = chosen.namespace or release.namespace
     return Subject(release.name, namespace, wanted, base, last_good)
 

@@ -9,10 +9,19 @@ from releases.models import Release, Revision
 RECENT = 10
 
 
+def with_payloads(revisions: Iterable[Revision]) -> list[Revision]:
+    """One query, where `record()` would make one for each."""
+    revisions = list(revisions)
+    if lacking := {it.pk: it for it in revisions if "payload" in it.get_deferred_fields()}:
+        for pk, payload in Revision.objects.filter(pk__in=lacking).values_list("pk", "payload"):
+            lacking[pk].payload = payload
+    return revisions
+
+
 def newest_revisions(release: Release, count: int) -> list[Revision]:
     """Ascending. Pruned ones count, but not those that were deleted from the top of the history."""
-    revisions = release.history().filter(number__lte=release.revision).defer(None)
-    return list(revisions.order_by("-number")[:count])[::-1]
+    revisions = [it for it in release.loaded_history.values() if it.number <= release.revision]
+    return with_payloads(revisions[-count:])
 
 
 def readable_records(revisions: Iterable[Revision]) -> list[Record]:
@@ -26,5 +35,5 @@ def readable_records(revisions: Iterable[Revision]) -> list[Record]:
 def recent_records(release: Release) -> list[Record]:
     """The newest few, and the last good one."""
     newest = newest_revisions(release, RECENT)
-    good = release.history().filter(number=release.last_good_revision or 0)
-    return readable_records([*good.exclude(pk__in=[each.pk for each in newest]), *newest])
+    good = release.loaded_history.get(release.last_good_revision or 0)
+    return readable_records([good, *newest] if good and good not in newest else newest)

@@ -20,12 +20,13 @@ from recovery.batches.models import UNPLANNED, Batch, BatchDirection, BatchState
 from recovery.batches.queries import plans_of
 from recovery.batches.shapes import sort_into_shapes
 from recovery.choices.edits.edit import Edit
+from recovery.goals.request import Request
 from recovery.models import Plan
+from recovery.planning.gathering import locate_now
 from recovery.proposing import propose_plan
 from releases.kube.client import KubeError
 from releases.masking.hiding import redact
-from releases.mirror.queries import find_release
-from releases.mirror.refresh import refresh_release
+from releases.models import Release
 
 logger = logging.getLogger(__name__)
 
@@ -108,11 +109,12 @@ def _propose(batch: Batch, member: Member, join: Callable[[Plan], None]) -> None
     # Stored formats 1 and 2 hold only the list of edits.
     asked = stored if isinstance(stored, dict) else {"edits": stored}
     edits = [Edit(**each) for each in asked.pop("edits")]
+    location = locate_now(caller, Request(member.ref))
     propose_plan(
         caller=caller,
         ref=member.ref,
         reason=batch.reason,
-        target=_target(caller, batch, member),
+        target=_target(batch, location.release),
         edits=[
             replace(
                 edit,
@@ -122,14 +124,13 @@ def _propose(batch: Batch, member: Member, join: Callable[[Plan], None]) -> None
             for edit in edits
         ],
         timeout=batch.timeout,
+        location=location,
         when_stored=join,
         **asked,
     )
 
 
-def _target(caller: Caller, batch: Batch, member: Member) -> int:
-    cluster = find_release(caller, member.ref).cluster
-    release = refresh_release(cluster=cluster, namespace=member.namespace, name=member.name)
+def _target(batch: Batch, release: Release | None) -> int:
     if release is None:
         raise NotFound("The release no longer exists.")
     if batch.direction == BatchDirection.BACK:

@@ -20,11 +20,11 @@ from recovery.plans.lifecycle import transition
 from recovery.policy import current_freeze
 
 
-def advance(batch_id: int) -> list[int]:
+def advance(batch_id: int, *, plan_ended: bool = False) -> list[int]:
     """Returns the plans that it queued, for the caller to wake."""
     batch = Batch.objects.get(pk=batch_id)
-    # Most calls find nothing to do, and take no lock.
-    if not _is_due(batch, progress_of(batch)):
+    # Most sweeps find nothing to do, and take no lock.
+    if not (plan_ended or _is_due(batch, progress_of(batch))):
         return []
     with transaction.atomic():
         lock(batch)

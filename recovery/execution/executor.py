@@ -31,6 +31,7 @@ from recovery.plans.lifecycle import go_stale, transition
 from recovery.plans.outcomes import why_not_recovered
 from recovery.steps.base import StepSpec
 from recovery.steps.open_record import OpenRecord
+from recovery.steps.wait import Wait
 from recovery.stored.script import Script, UnreadableScript
 from releases.kube.client import KubeError
 from releases.kube.identity import Json
@@ -141,7 +142,11 @@ def _take_step(run: Run, row: Step, step: StepSpec) -> None:
 def _check_before(run: Run, step: StepSpec) -> None:
     """After a wait, checks every object that is still to be written: to stop before the first
     of them is better than to stop halfway. Each step checks its own again as it writes."""
-    run.stop_if_due()
+    # These two look at the records themselves, before anything comes of them.
+    if isinstance(step, OpenRecord | Wait):
+        run.stop_if_cancelled()
+    else:
+        run.stop_if_due()
     if not run.has_waited or not step.writes:
         return
     written = {each.identity for each in run.script.steps[: run.row.position - 1] if each.writes}

@@ -60,7 +60,7 @@ def _with_observed(outcome: Json, health: Health, differences: list[str]) -> Jso
 def _observe(run: Run) -> tuple[Health, list[str]]:
     plan, subject = run.plan, run.script.subject
     # Whoever can read the plan reads this too, so it names nothing outside these.
-    scopes = {subject.namespace, *plan.scopes.values_list("namespace", flat=True)}
+    scopes = {subject.namespace, *plan.writes_in}
     actions = plan.choices["actions"]
 
     def was_seen(identity: Identity) -> bool:
@@ -103,7 +103,7 @@ def _health(run: Run, comparison: Comparison, scopes: set[str], *, is_applied: b
         expected = expected_after(left, from_text(row.expected if row else ""))
     else:
         expected = expected_now(comparison.subject)
-    snapshot = read_snapshot(run.client, comparison, expected)
+    snapshot = read_snapshot(run.client, comparison, expected, always_causes=False)
     unconfirmed = {
         step.identity: Unread(row.result)
         for row, step in zip(plan.steps.all(), run.script.steps, strict=True)

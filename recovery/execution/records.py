@@ -97,13 +97,13 @@ class PlanRecord:
 
     def mark_deployed(self) -> None:
         self._amend_own(lambda raw: self._conclude(raw, "deployed"))
-        newer = self._listed(f"version>{self.revision - 1}")
-        self._require_own(newer.pop(self.revision, None), ("deployed", "superseded"))
-        if newer:
+        records = self._listed()
+        self._require_own(records.get(self.revision), ("deployed", "superseded"))
+        if max(records) > self.revision:
             # Helm saw the record as pending, so it will not supersede it.
             self._amend_own(self._retire)
-            raise Interrupted(f"Someone else wrote revision {max(newer)} as the plan finished.")
-        self._retire_earlier((*PENDING, "deployed", "uninstalling"))
+            raise Interrupted(f"Someone else wrote revision {max(records)} as the plan finished.")
+        self._retire_earlier(records, (*PENDING, "deployed", "uninstalling"))
 
     def mark_failed(self, cause: str) -> None:
         """Leaves no record pending, and touches none that someone else wrote in its place."""
@@ -113,7 +113,7 @@ class PlanRecord:
         if not self.find():
             return
         if self._amend_own(lambda raw: self._conclude(raw, "failed", description)):
-            self._retire_earlier(PENDING)
+            self._retire_earlier(self._listed(), PENDING)
         else:
             # The number may be someone else's revision now.
             self._save(revision=None)
@@ -161,7 +161,8 @@ class PlanRecord:
     def _save(self, **fields: object) -> None:
         with self._lease.fenced():
             Plan.objects.filter(pk=self._plan.pk).update(**fields)
-        self._plan.refresh_from_db(fields=list(fields))
+        for name, value in fields.items():
+            setattr(self._plan, name, value)
 
     def _conclude(self, raw: Json, status: str, description: str = "") -> None:
         if raw["info"]["status"] not in PENDING:
@@ -193,16 +194,16 @@ class PlanRecord:
             description = f'{attempt} "{self._plan.name}" failed: {remark}'
             info |= {"status": "failed", "description": description}
 
-    def _retire_earlier(self, statuses: tuple[str, ...]) -> None:
-        for number, metadata in self._listed(f"status in ({','.join(statuses)})").items():
-            if number < self.revision:
+    def _retire_earlier(self, records: dict[int, Json], statuses: tuple[str, ...]) -> None:
+        for number, metadata in records.items():
+            if number < self.revision and metadata["labels"].get("status") in statuses:
                 # Helm skips a record that it cannot decode, too.
                 with suppress(UnreadableRecord):
                     self._amend(number, metadata["uid"], self._retire)
 
-    def _listed(self, selector: str) -> dict[int, Json]:
+    def _listed(self, *conditions: str) -> dict[int, Json]:
         """The metadata of the release's records, by revision."""
-        selector = f"{OWNER_SELECTOR},name={self._plan.name},{selector}"
+        selector = ",".join((OWNER_SELECTOR, f"name={self._plan.name}", *conditions))
         pages = self.client.pages(
             self._storage.collection_path, metadata_only=True, labelSelector=selector
         )

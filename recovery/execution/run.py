@@ -125,11 +125,14 @@ class Run:
             raise StepFailed(reply.message)
         return reply
 
-    def back_up(self, live: Json, *, keep_earlier: bool = False) -> None:
-        """`keep_earlier`: a backup from before the plan's first write to it is the one to keep."""
+    def back_up(self, live: Json, *, keep_earlier: bool = False, **notes: Unpack[Notes]) -> None:
+        """`keep_earlier`: a backup from before the plan's first write to it is the one to keep.
+        The `notes` are committed with it."""
         with self.lease.fenced():
-            if not (keep_earlier and self.plan.backups.filter(uid=live["metadata"]["uid"])):
-                back_up(self.plan, live)
+            back_up(self.plan, live, keep_earlier=keep_earlier)
+            if notes:
+                self.row.notes = {**self.row.notes, **notes}
+                self.row.save(update_fields=["notes"])
 
     def backup_of(self, uid: str) -> Json | None:
         return backed_up(self.plan, uid)
@@ -139,9 +142,12 @@ class Run:
 
     def stop_if_due(self) -> None:
         """Call only where stopping leaves nothing half done."""
+        self.stop_if_cancelled()
+        self.record.require_current()
+
+    def stop_if_cancelled(self) -> None:
         if self.cancel_request():
             raise Cancelled
-        self.record.require_current()
 
     def masked(self, text: str) -> str:
         secrets = secrets_for_messages(self.script.subject, self._seen.values())
@@ -176,10 +182,9 @@ class Run:
             self.failing_since = None
             if said != shown:
                 self.report(shown := said)
-            self.row.refresh_from_db(fields=["deadline"])
             if self.row.deadline is None:
                 self._save(deadline=timezone.now() + timedelta(seconds=self.plan.wait_seconds))
-            elif self.row.deadline <= timezone.now() and self._end_wait():
+            elif self._end_wait():
                 raise TimedOut(f"The time to wait is up. {said}")
             self.sleep(min(0.05 + (time.monotonic() - began) / 8, _LONGEST_PAUSE))
         if self.row.deadline:
@@ -188,14 +193,18 @@ class Run:
     def sleep(self, seconds: float) -> None:
         self.has_waited = True
         self.slot.release()
-        release_connection()
+        release_connection(seconds)
         time.sleep(seconds)
 
     def _end_wait(self) -> bool:
-        """False if an approver has just extended it."""
+        """If its time is up. An approver may extend it until the last moment."""
         overdue = Step.objects.filter(pk=self.row.pk, deadline__lte=timezone.now())
+        if not overdue.exists():
+            return False
         with self.lease.fenced():
-            return bool(overdue.update(deadline=None))
+            if has_ended := bool(overdue.update(deadline=None)):
+                self.row.deadline = None
+        return has_ended
 
     def _save(self, **fields: object) -> None:
         for name, value in fields.items():

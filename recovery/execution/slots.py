@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import connection
 
 _REMIND_SECONDS = 1.0
+_SHORT_SLEEP_SECONDS = 0.5
 
 
 @cache
@@ -24,7 +25,7 @@ class Slot:
             self._held = _free_slots().acquire(timeout=_REMIND_SECONDS)
             if not self._held:
                 meanwhile()
-                release_connection()
+                release_connection(_REMIND_SECONDS)
 
     def release(self) -> None:
         if self._held:
@@ -32,7 +33,9 @@ class Slot:
             _free_slots().release()
 
 
-def release_connection() -> None:
-    """Before a thread sleeps, so that hundreds of waiting plans do not use up PostgreSQL's."""
-    if not connection.in_atomic_block:
+def release_connection(seconds: float) -> None:
+    """Before a thread sleeps, so that hundreds of waiting plans do not use up PostgreSQL's.
+    SQLite has no such limit, and reads its whole schema each time it connects."""
+    is_worth_keeping = connection.vendor == "sqlite" and seconds < _SHORT_SLEEP_SECONDS
+    if not (connection.in_atomic_block or is_worth_keeping):
         connection.close()

@@ -43,7 +43,7 @@ def describe(entries: Sequence[Entry]) -> tuple[str, str]:
 def _section(entry: Entry) -> Iterator[str]:
     plan = entry.plan
     difference = difference_in(entry.fix)
-    secrets = Secrets(frozenset(it for it in difference.secrets if len(it) >= SHORTEST_SECRET))
+    secrets = Secrets.of(it for it in difference.secrets if len(it) >= SHORTEST_SECRET)
 
     def code(text: str) -> str:
         """In which nothing is a mention, a link or a command to the host."""

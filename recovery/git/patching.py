@@ -201,5 +201,5 @@ def _masked(text: str, secrets: Sequence[str]) -> str:
         blank = re.sub(r"\S[^\r\n]*", _BLANK, text[node.start : node.end])
         text = text[: node.start] + blank + text[node.end :]
     parts = {part.strip() for each in secrets for part in each.splitlines()}
-    known = Secrets(frozenset(each for each in parts if len(each) >= SHORTEST_SECRET))
+    known = Secrets.of(each for each in parts if len(each) >= SHORTEST_SECRET)
     return re.sub(r"[^\r\n]+", lambda line: mask_text(line[0], known), text).replace(_BLANK, HIDDEN)

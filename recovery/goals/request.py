@@ -58,8 +58,13 @@ class Location:
     # The plan that the request undoes, which the caller may see.
     undone: Plan | None = None
 
+    def stored(self) -> list[Revision]:
+        """Those that the cluster still has, ascending."""
+        history = self.release.loaded_history.values() if self.release else ()
+        return [each for each in history if each.deleted_at is None]
+
     def newest(self) -> Revision | None:
-        return self.release.history().filter(deleted_at=None).last() if self.release else None
+        return next(reversed(self.stored()), None)
 
     def plans(self) -> QuerySet[Plan]:
         return Plan.objects.defer("script").filter(

@@ -115,7 +115,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
         rendering=request.rendering.facts if request.rendering else None,
     )
     newest = location.newest()
-    target = release.history().get(number=number) if release and number else newest
+    target = release.loaded_history[number] if release and number else newest
     return PlanInputs(
         goal=goal,
         compared=compared,
@@ -136,9 +136,7 @@ def _facts(context: RecipeContext, release: Release | None, hooks: Schedule) -> 
     if release:
         # A rollback that worked leaves no trace of the failure but these.
         records = recent_records(release)
-        never_came_up = list(
-            release.history().filter(came_up=False).values_list("number", flat=True)
-        )
+        never_came_up = [it.number for it in release.loaded_history.values() if it.came_up is False]
     return read_facts(
         context.client,
         context.comparison,

@@ -97,7 +97,7 @@ def _what_overtook(plan: Plan, location: Location) -> str:
     release, newest = location.release, location.newest()
     if release is None or newest is None or release.health == Health.UNINSTALLED:
         return "The release was uninstalled" if plan.newest and not plan.candidate else ""
-    stored = list(release.history().filter(deleted_at=None))
+    stored = location.stored()
     for each in reversed(stored):
         # By time too: a number can be used again, and a pending revision can finish late.
         is_later = each.number > (plan.newest or 0) or each.deployed_at > plan.created_at

@@ -17,7 +17,7 @@ def fix_for(plan: Plan, inputs: PlanInputs, release: Release | None) -> Fix | No
     """Not yet saved, and without its plan's id. None if the source needs no change."""
     goal = inputs.goal
     planned = goal.subject.target.record
-    row = deployed_by_source(release.history()) if release else None
+    row = deployed_by_source(release.loaded_history.values()) if release else None
     if row is None or planned is None or goal.removes_release or not goal.writes_revision:
         return None
     if goal.subject.target.is_revision(row.number):

@@ -4,7 +4,7 @@ from access.caller import Caller
 from access.roles import Role
 from audit.trail import SYSTEM, Actor
 from recovery.models import Plan, Policy, State
-from recovery.plans.authority import holds, lapsed_approvals, scopes_of
+from recovery.plans.authority import holds, lapsed_approvals
 from recovery.plans.lifecycle import audit, transition
 
 
@@ -34,7 +34,7 @@ def is_approved(plan: Plan) -> bool:
     approvers = [each.approver for each in approvals if not each.break_glass]
     if len(approvers) < plan.approvals_needed:
         return False
-    scopes = scopes_of(plan)
+    scopes = plan.writes_in
     return not plan.needs_admin or any(
         holds(Caller.of(user), Role.ADMIN, plan.cluster, scopes) for user in approvers if user
     )

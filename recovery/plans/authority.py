@@ -14,10 +14,6 @@ from releases.models import Cluster
 Scopes = Mapping[str, bool]
 
 
-def scopes_of(plan: Plan) -> Scopes:
-    return {scope.namespace: scope.writes for scope in plan.scopes.all()}
-
-
 def holds(caller: Caller, role: Role, cluster: str, scopes: Scopes) -> bool:
     return all(
         caller.may(role if writes else Role.VIEWER, cluster, namespace)
@@ -46,7 +42,7 @@ def _outside_confinement(cluster: str, scopes: Scopes) -> list[str]:
 
 def lapsed_approvals(plan: Plan) -> list[Approval]:
     """Those of people who have been disabled since, or have lost the role."""
-    scopes = scopes_of(plan)
+    scopes = plan.writes_in
     return [
         each
         for each in plan.approvals.select_related("approver")
@@ -58,7 +54,7 @@ def lapsed_approvals(plan: Plan) -> list[Approval]:
 
 def lapsed_grants(plan: Plan) -> list[str]:
     """Why an approved plan could no longer be proposed or approved."""
-    scopes = scopes_of(plan)
+    scopes = plan.writes_in
     lapsed = [
         f"{it.approver_name} may no longer approve this plan." for it in lapsed_approvals(plan)
     ]

@@ -70,13 +70,12 @@ def close_active_plans(*, actor: Actor, reason: str) -> int:
 
 
 def audit(plan: Plan, action: str, *, actor: Actor, detail: dict[str, Any]) -> None:
-    scopes = sorted(plan.scopes.values_list("namespace", flat=True))
     record(
         actor=actor,
         action=action,
         release=plan.ref,
         plan=str(plan.pk),
-        detail={**detail, "digest": plan.digest, "scopes": scopes},
+        detail={**detail, "digest": plan.digest, "scopes": sorted(plan.writes_in)},
     )
 
 

@@ -33,11 +33,13 @@ _ANNOUNCED = {
 def announce(plan: Plan) -> None:
     """Call inside the transition's transaction, with the plan in its new state."""
     event = _ANNOUNCED.get(plan.state)
+    if event is None:
+        return
     in_batch = hasattr(plan, "member")
-    if event is None or (in_batch and event in (Event.APPROVAL_WANTED, Event.STALE)):
+    if in_batch and event in (Event.APPROVAL_WANTED, Event.STALE):
         return
     # A plan that the policy sends back for approval is announced again.
-    approvals = plan.approvals.count()
+    approvals = plan.approvals.count() if event in (Event.APPROVAL_WANTED, Event.STALE) else 0
     # Only those who approved a plan are waiting for it to run.
     if event == Event.STALE and not approvals:
         return

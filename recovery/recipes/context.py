@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from releases.compare.result import Comparison, Resource
 from releases.compare.supplied import secrets_for_messages
@@ -10,6 +11,7 @@ from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
 from releases.kube.permissions import chart_hint, client_may
 from releases.masking.hiding import redact_with
+from releases.masking.secrets import Secrets
 from releases.workloads.kinds import SERVICE, kind_of
 
 
@@ -30,8 +32,12 @@ class RecipeContext:
         return reply
 
     def masked(self, text: str) -> str:
+        return redact_with(text, self._secrets)
+
+    @cached_property
+    def _secrets(self) -> Secrets:
         objects = [each.live for each in self.comparison.resources if each.live]
-        return redact_with(text, secrets_for_messages(self.comparison.subject, objects))
+        return secrets_for_messages(self.comparison.subject, objects)
 
     def lacks(self, namespace: str, needs: dict[ApiResource, tuple[str, ...]]) -> str:
         """Which of these verbs the plan may not use, in words; empty if it may."""

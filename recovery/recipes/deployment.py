@@ -20,6 +20,7 @@ from recovery.steps.handover import ORPHANED_FROM, Handover
 from recovery.steps.label_pods import LabelPods
 from releases.compare.result import Resource
 from releases.kube.builtin import PODS, REPLICA_SETS
+from releases.snapshots.reading import each_allowed
 from releases.workloads.kinds import DEPLOYMENT, kind_of
 
 
@@ -106,12 +107,14 @@ def with_orphans(context: RecipeContext, resources: Iterable[Resource]) -> froze
 
     @cache
     def marked_in(namespace: str) -> set[str]:
-        if context.lacks(namespace, {REPLICA_SETS: ("list", "delete")}):
-            return set()
-        marked = context.client.items(
-            REPLICA_SETS.collection(namespace), labelSelector=ORPHANED_FROM
+        path = REPLICA_SETS.collection(namespace)
+        listed = each_allowed(
+            [path], lambda it: list(context.client.items(it, labelSelector=ORPHANED_FROM))
         )
-        orphans = (it["metadata"] for it in marked if not it["metadata"].get("ownerReferences"))
+        marked = (each["metadata"] for each in listed.get(path, ()))
+        orphans = [each for each in marked if not each.get("ownerReferences")]
+        if orphans and context.lacks(namespace, {REPLICA_SETS: ("list", "delete")}):
+            return set()
         return {each["labels"][ORPHANED_FROM] for each in orphans}
 
     deployments = (it for it in resources if kind_of(it.identity) == DEPLOYMENT and not it.hidden)

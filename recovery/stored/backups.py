@@ -7,9 +7,10 @@ from recovery.models import Backup, Plan
 from releases.kube.identity import Json
 
 
-def back_up(plan: Plan, live: Json) -> None:
+def back_up(plan: Plan, live: Json, *, keep_earlier: bool = False) -> None:
     metadata = live["metadata"]
-    plan.backups.update_or_create(
+    store = plan.backups.get_or_create if keep_earlier else plan.backups.update_or_create
+    store(
         uid=metadata["uid"],
         defaults={
             "kind": live["kind"],

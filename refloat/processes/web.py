@@ -1,6 +1,5 @@
 """The web server: gunicorn, on a socket that is already bound."""
 
-import gc
 import logging
 import os
 import socket
@@ -12,6 +11,8 @@ from django.db import connections
 from django.urls import get_resolver
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+
+from refloat.processes.collector import spare_the_collector
 
 GRACE_SECONDS = 10
 
@@ -40,7 +41,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # Imports every view once, before the fork, rather than during each process's first request.
         get_resolver().check()
         connections.close_all()
-        gc.freeze()
+        spare_the_collector()
         return application
 
 

@@ -273,7 +273,7 @@ class Renderer:
 def _origin_of(release: Release, number: int) -> tuple[int, bool]:
     """A rollback and a plan copy a manifest, which may hold the number that it was rendered as.
     Gives that number, and whether a plan has edited the manifest since a chart gave it."""
-    rows = {each.number: each for each in release.history()}
+    rows = release.loaded_history
     rendered_as, is_edited = 0, False
     while row := rows.get(number):
         copied = _COPIED.match(row.description)

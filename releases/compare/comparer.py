@@ -54,13 +54,16 @@ class Comparer:
         self._may_see, self._trusted = may_see, trusted
         self._server_side, self._creates_namespace = server_side, creates_namespace
         self._storage_driver = storage_driver
+        self._read_for_style: dict[Identity, Json] = {}
 
     def compare(self) -> Comparison:
         """Raises KubeError if the cluster cannot be reached at all."""
+        self._read_for_style.clear()
         context = self._context
         entries = context.inventory.entries.values()
         with ThreadPoolExecutor(THREADS) as pool:
             read = listed(self.client, (it for it in entries if self._may_see(it.identity)), pool)
+            read = self._read_for_style | read
             judged = list(pool.map(lambda it: self._judged(it, read.get(it.identity)), entries))
         resources = tuple(filter(None, judged))
         blockers = list(blockers_of(context, resources))
@@ -97,8 +100,11 @@ class Comparer:
                 if error.status in (0, 401):
                     raise
                 continue
-            ours = live and is_marked(live, subject.name, subject.namespace)
-            if live and ours and (manager := manager_of(live, server_side=server_side)):
+            if not live:
+                continue
+            self._read_for_style[entry.identity] = live
+            ours = is_marked(live, subject.name, subject.namespace)
+            if ours and (manager := manager_of(live, server_side=server_side)):
                 return Style(server_side, manager)
         by_flux = any("helm.toolkit.fluxcd.io/name" in each.manifest for each in subject.base)
         return Style(server_side, FLUX_MANAGER if by_flux else "helm")

@@ -11,6 +11,7 @@ from releases.snapshots.reading import SnapshotReader
 from releases.workloads import kinds
 from releases.workloads.documents import bodies_in
 from releases.workloads.expected import expected_in
+from releases.workloads.judge import Condition, judge
 from releases.workloads.objects import Object, Service, parse
 from releases.workloads.snapshot import Expected, Snapshot, Unread
 
@@ -31,8 +32,11 @@ def read_snapshot(
     comparison: Comparison,
     expected: Iterable[Expected],
     hooks: Collection[Identity] = (),
+    *,
+    always_causes: bool = True,
 ) -> Snapshot:
-    """With every part but the quotas. It reads nothing in a namespace that the comparison hides."""
+    """With every part but the quotas. It reads nothing in a namespace that the comparison hides.
+    Without `always_causes`, it reads those only if something is wrong."""
     reader, home = SnapshotReader(client), comparison.subject.namespace
     resources = {each.identity: each for each in comparison.resources}
     visible = visible_namespaces(comparison)
@@ -68,7 +72,8 @@ def read_snapshot(
         it.namespace for it in (*resources, *hooks) if kinds.kind_of(it) in with_pods
     } & visible
     snapshot = reader.with_pods(replace(snapshot, unread=unread), places)
-    return reader.with_causes(snapshot, places)
+    is_wanted = always_causes or judge(snapshot).condition != Condition.SERVING
+    return reader.with_causes(snapshot, places) if is_wanted else snapshot
 
 
 def _why_unread(client: KubeClient, resource: Resource) -> Unread | None:

@@ -40,6 +40,8 @@ MAX_TEXT_BYTES = 1024 * 1024
 # The server ends each watch after this long, so a longer silence means a dead connection.
 WATCH_SECONDS = 20
 WATCH_GRACE = 10
+# Less than an API server takes to start.
+RECENT_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class KubeClient:
         self.chart_role = chart_role
         self._confinement: Confinement | None = None
         self._namespaced: dict[tuple[str, str], bool] = {}
+        self._recent: dict[str, tuple[float, Reply]] = {}
 
     def confined(self, confinement: Confinement) -> "KubeClient":
         """On the same connections. What goes beyond is not sent, and gets a 403 as from RBAC."""
@@ -151,8 +154,16 @@ class KubeClient:
 
     def get(self, path: str, **query: str) -> Json | None:
         """The object, or None if there is none."""
-        reply = self.read(path, **query)
-        return None if reply.status == 404 else _body_of(reply)
+        return found_in(self.read(path, **query))
+
+    def read_recent(self, path: str) -> Reply:
+        """For what changes only when the API server is restarted. Never change the body."""
+        read_at, reply = self._recent.get(path, (0.0, None))
+        if reply is None or time.monotonic() - read_at > RECENT_SECONDS:
+            read_at, reply = time.monotonic(), self.read(path)
+            if reply.ok:
+                self._recent[path] = (read_at, reply)
+        return reply
 
     def text(self, path: str, **query: str) -> str | None:
         """A plain answer such as a pod's log, up to 1 MiB; None if there is none."""
@@ -286,6 +297,10 @@ def _serialised(body: Any, content_type: str) -> bytes:
         return json.dumps(body).encode()
     text = json.dumps(body, ensure_ascii=False)
     return _NOT_YAML_TEXT.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+def found_in(reply: Reply) -> Json | None:
+    return None if reply.status == 404 else _body_of(reply)
 
 
 def _body_of(reply: Reply) -> Json:

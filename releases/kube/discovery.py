@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from releases.kube.client import KubeClient
+from releases.kube.client import KubeClient, found_in
 from releases.kube.identity import Identity, group_of
 
 
@@ -48,7 +48,8 @@ class Discovery:
 
     def _kinds(self, api_version: str) -> dict[str, ApiResource]:
         if api_version not in self._served:
-            listing = self._client.get(_root(api_version)) or {}
+            read = self._client.read_recent if is_built_in(api_version) else self._client.read
+            listing = found_in(read(_root(api_version))) or {}
             self._served[api_version] = {
                 each["kind"]: ApiResource(
                     api_version, each["kind"], each["name"], each["namespaced"]
@@ -72,6 +73,11 @@ class Discovery:
             versions = [each["groupVersion"] for each in listing.get("versions") or ()]
         for version in versions:
             yield from self._kinds(version).values()
+
+
+def is_built_in(api_version: str) -> bool:
+    """If so, it is certain: a CRD's group must have a dot."""
+    return "." not in group_of(api_version)
 
 
 def _root(api_version: str) -> str:

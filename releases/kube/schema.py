@@ -107,7 +107,7 @@ class Schemas:
 
     def _paths(self) -> Json:
         if self._index is None:
-            reply = self._client.read("/openapi/v3")
+            reply = self._client.read_recent("/openapi/v3")
             self._index = reply.body.get("paths", {}) if reply.ok else {}
             if not self._index:
                 self._version = (self._client.get("/version") or {}).get("gitVersion", "")

@@ -15,6 +15,7 @@ from releases.kube.identity import Json
 from releases.masking.dumps import base64_spans, dump_spans
 from releases.masking.embedded.commands import flag_spans
 from releases.masking.embedded.search import embedded_spans, split_at
+from releases.masking.finder import Finder
 from releases.masking.secrets import (
     Place,
     Secrets,
@@ -45,14 +46,14 @@ def redact(text: str, records: Iterable[Record] = (), objects: Iterable[Json] = 
 
 def redact_with(text: str, secrets: Secrets) -> str:
     """For many texts of one release: gather its secrets once with `secrets_of`."""
-    known = list(known_spans(text, secrets.certain | secrets.possible))
+    known = list(known_spans(text, secrets.certain + secrets.possible))
     text = _split(text, [*dump_spans(text), *known]).shown()
     return _split(text, named_spans(text)).shown()
 
 
 def redact_log(text: str, secrets: Secrets) -> str:
     """Unlike a message, a log keeps its JSON, since that is what many programs write."""
-    known = known_spans(text, secrets.certain | secrets.possible)
+    known = known_spans(text, secrets.certain + secrets.possible)
     return _split(text, [*known, *named_spans(text), *base64_spans(text)]).shown()
 
 
@@ -103,7 +104,7 @@ def conceal(obj: Json, secrets: Secrets) -> Json:
     if secrets.certain:
         map_scalars(obj, lambda value, *_: texts.append(str(value)))
     everything = "\n".join(texts)
-    present = [each for each in secrets.certain if each in everything]
+    present = [Finder(value for each in secrets.certain for value in each.found_in(everything))]
 
     def visit(value: Any, place: Place, lead: str | None) -> Any:
         if place:

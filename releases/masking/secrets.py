@@ -19,6 +19,7 @@ from releases.kube.identity import Json
 from releases.masking.embedded.lines import Found
 from releases.masking.embedded.search import doubtful_secrets, embedded_secrets, split_at
 from releases.masking.embedded.structure import Secrecy
+from releases.masking.finder import Finder
 from releases.masking.sensitive import (
     Span,
     describes_a_secret,
@@ -149,45 +150,45 @@ def _item_place(value: Any, before: Any, key: str) -> Place:
 
 @dataclass(frozen=True, repr=False)
 class Secrets:
-    """Values to hide, in every spelling."""
+    """Values to hide, in every spelling. To join two is cheap, however many they hold."""
 
     # Hidden wherever they stand.
-    certain: frozenset[str] = frozenset()
+    certain: tuple[Finder, ...] = ()
     # Env values and a release's other values, unless the manifest shows them anyway: hidden in
     # messages and logs, but no reason to blank an ordinary field.
-    possible: frozenset[str] = frozenset()
+    possible: tuple[Finder, ...] = ()
+
+    @classmethod
+    def of(cls, certain: Iterable[str], possible: Iterable[str] = ()) -> "Secrets":
+        return cls(*(tuple(filter(None, [Finder(each)])) for each in (certain, possible)))
 
     def __or__(self, other: "Secrets") -> "Secrets":
-        return Secrets(self.certain | other.certain, self.possible | other.possible)
+        return Secrets(
+            tuple(dict.fromkeys(self.certain + other.certain)),
+            tuple(dict.fromkeys(self.possible + other.possible)),
+        )
 
     def less(self, text: str) -> "Secrets":
         """Without the values that `text` holds."""
         return Secrets(
-            frozenset(each for each in self.certain if each not in text),
-            frozenset(each for each in self.possible if each not in text),
+            tuple(each.less(text) for each in self.certain),
+            tuple(each.less(text) for each in self.possible),
         )
 
 
-def known_spans(text: str, values: Iterable[str]) -> Iterator[Span]:
-    for value in values:
-        start = text.find(value)
-        while start >= 0:
-            end = start + len(value)
-            inside_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-            if len(value) >= DISTINCTIVE or not inside_word:
-                yield start, end
-            start = text.find(value, start + 1)
+def known_spans(text: str, finders: Iterable[Finder]) -> Iterator[Span]:
+    for start, end in (span for each in finders for span in each.spans(text)):
+        inside_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+        if end - start >= DISTINCTIVE or not inside_word:
+            yield start, end
 
 
 def secrets_of(records: Iterable[Record] = (), objects: Iterable[Json] = ()) -> Secrets:
-    found = [_Found.among(objects).secrets()]
+    found = _Found.among(objects).secrets()
     for record in records:
         manifests = (record.manifest, *(hook.manifest for hook in record.hooks))
-        found.append(_secrets_of_release(manifests, json.dumps(record.values)))
-    return Secrets(
-        frozenset().union(*(each.certain for each in found)),
-        frozenset().union(*(each.possible for each in found)),
-    )
+        found |= _secrets_of_release(manifests, json.dumps(record.values))
+    return found
 
 
 # More than a comparison's base usually holds, or each comparison would push out its own.
@@ -268,22 +269,18 @@ class _Found:
             self.add_scalar(node, Place.SECRET if secret else Place.DOUBTFUL)
 
     def secrets(self) -> Secrets:
-        # Hiding the user name "postgres" in "Deployment postgres" would only point at it.
-        names, shown = "\n".join(self.names), "\n".join(self.shown)
-        # Likewise "admin" in the key "admin-user", or in a label.
-        identifiers = "\n".join(self.identifiers)
         certain = {
-            each
-            for each in self.certain
-            if len(each.strip()) >= SHORTEST_SECRET
-            and each not in names
-            and not (_PLAIN_WORD.fullmatch(each) and each in identifiers)
-            and not is_switch(each)
+            it for it in self.certain if len(it.strip()) >= SHORTEST_SECRET and not is_switch(it)
         }
-        possible = {
-            each for each in self.possible if len(each) >= DISTINCTIVE and each not in shown
-        }
-        return Secrets(_spellings(certain), _spellings(possible - certain))
+        # Hiding the user name "postgres" in "Deployment postgres" would only point at it.
+        certain -= Finder(certain).found_in("\n".join(self.names))
+        # Likewise "admin" in the key "admin-user", or in a label.
+        certain -= Finder(filter(_PLAIN_WORD.fullmatch, certain)).found_in(
+            "\n".join(self.identifiers)
+        )
+        possible = {each for each in self.possible if len(each) >= DISTINCTIVE}
+        possible -= Finder(possible).found_in("\n".join(self.shown))
+        return Secrets.of(_spellings(certain), _spellings(possible - certain))
 
 
 def _names(node: Any, key: str = "") -> Iterator[str]:

@@ -13,7 +13,10 @@ from releases.kube.client import KubeClient
 from releases.kube.identity import Json
 from releases.mirror.reconcile import GONE
 from releases.mirror.served import ServedApis
-from releases.models import Cluster, Release, Revision
+from releases.models import Cluster, Health, Release, Revision
+
+# Which of the two a pending release has depends on REFLOAT_STUCK_AFTER.
+PENDING_HEALTHS = (Health.IN_PROGRESS, Health.STUCK)
 
 
 class Priority(IntEnum):
@@ -65,17 +68,15 @@ def tasks_for(records: Iterable[Json]) -> list[Task]:
     return list(tasks.values())
 
 
-def differences(cluster: Cluster, namespace: str, listed: list[Task], name: str = "") -> list[Task]:
+def differences(cluster: Cluster, namespace: str, listed: list[Task]) -> list[Task]:
     """Removes from `listed` what the rows already hold, and adds what only they hold."""
     tasks = {(task.namespace, task.name): task for task in listed}
     rows = Revision.objects.filter(release__cluster=cluster, current=True, deleted_at=None)
     if namespace:
         rows = rows.filter(release__namespace=namespace)
-    if name:
-        rows = rows.filter(release__name=name)
     columns = ("release__namespace", "release__name", "number", "resource_version")
-    for namespace_, name_, number, version in rows.values_list(*columns).iterator():
-        key = (namespace_, name_)
+    for namespace_, name, number, version in rows.values_list(*columns).iterator():
+        key = (namespace_, name)
         task = tasks.get(key) or tasks.setdefault(key, Task(*key, priority=Priority.ONCE_FAILED))
         if task.seen.setdefault(number, GONE) == version:
             del task.seen[number]
@@ -92,7 +93,7 @@ def overdue(cluster: Cluster, *, all_waiting: bool = False) -> Iterator[Task]:
     """
     due = Q(reassess_at__lte=timezone.now())
     if all_waiting:
-        due |= Q(health__in=("in_progress", "stuck")) | Q(expected="", gone_at=None)
+        due |= Q(health__in=PENDING_HEALTHS) | Q(expected="", gone_at=None)
     for key in Release.objects.filter(due, cluster=cluster).values_list("namespace", "name"):
         yield Task(*key, priority=Priority.LIVE)
 

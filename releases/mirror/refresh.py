@@ -7,9 +7,17 @@ from django.utils import timezone
 
 from releases.helm.storage import Storage
 from releases.kube.client import KubeClient, KubeError
-from releases.mirror.listing import Task, differences, list_records, overdue, served_differently
+from releases.mirror.listing import (
+    PENDING_HEALTHS,
+    Task,
+    differences,
+    list_records,
+    overdue,
+    served_differently,
+)
 from releases.mirror.namespaces import advice_for, find_namespaces
-from releases.mirror.reconcile import Reconciler
+from releases.mirror.reconcile import GONE, Reconciler
+from releases.mirror.served import ServedApis
 from releases.models import Cluster, Release
 from releases.storable import storable
 
@@ -23,14 +31,33 @@ def refresh_release(*, cluster: Cluster, namespace: str, name: str) -> Release |
     if not cluster.covers(namespace):
         return None
     client = cluster.connect()
-    cluster.refresh_from_db(fields=["first_synced_at"])
     listed = list_records(client, Storage(cluster.storage_driver, namespace), name)
-    tasks = differences(cluster, namespace, [each for each in listed if each.name == name], name)
+    versions = next((each.seen for each in listed if each.name == name), {})
+    release = _stored(cluster, namespace, name)
+    history = release.loaded_history.values() if release else ()
+    held = {each.number: each.resource_version for each in history if not each.deleted_at}
+    if release and held == versions and not _needs_assessing(release, client):
+        return release
+    if cluster.first_synced_at is None:
+        cluster.refresh_from_db(fields=["first_synced_at"])
+    seen = dict.fromkeys(held, GONE) | versions
+    differing = {number: each for number, each in seen.items() if held.get(number) != each}
     with closing(Reconciler(cluster, client)) as reconciler:
         quiet = cluster.first_synced_at is None
-        reconciler.reconcile_whole(namespace, name, tasks[0].seen if tasks else {}, quiet=quiet)
-    stored = Release.objects.filter(cluster=cluster, namespace=namespace, name=name, gone_at=None)
-    return stored.select_related("cluster").first()
+        reconciler.reconcile_whole(namespace, name, differing, quiet=quiet)
+    return _stored(cluster, namespace, name)
+
+
+def _stored(cluster: Cluster, namespace: str, name: str) -> Release | None:
+    return cluster.releases.filter(namespace=namespace, name=name, gone_at=None).first()
+
+
+def _needs_assessing(release: Release, client: KubeClient) -> bool:
+    """Whether its health may have changed although its records have not."""
+    is_due = release.reassess_at is not None and release.reassess_at <= timezone.now()
+    if is_due or release.health in PENDING_HEALTHS or not release.expected:
+        return True
+    return ServedApis(client).unserved(release.apis, release.unserved) != release.unserved
 
 
 def sync_cluster(cluster: Cluster) -> None:

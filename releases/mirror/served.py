@@ -18,6 +18,8 @@ API_KINDS = (
 )
 # Discovery shows a change a little after its object does.
 _DISCOVERY_LAG_SECONDS = 12.0
+# Every cluster has these, so the list of its groups is not needed for them.
+_COMMON_VERSIONS = ("v1", "apps/v1", "batch/v1")
 
 
 def apis_of(documents: Iterable[Document]) -> str:
@@ -64,10 +66,12 @@ class ServedApis:
 
     def _lacks(self, api: str, before: bool) -> bool:
         version, _, kind = api.partition(" ")
-        if not self._versions or version in self._unanswered:
+        is_common = version in _COMMON_VERSIONS
+        if not (is_common or self._versions) or version in self._unanswered:
             return before
         try:
-            return version not in self._versions or not self._discovery.find(version, kind)
+            is_listed = is_common or version in self._versions
+            return not (is_listed and self._discovery.find(version, kind))
         except KubeError:
             self._unanswered.add(version)
             return before
@@ -76,5 +80,4 @@ class ServedApis:
     def _versions(self) -> set[str]:
         """Empty if the server would not say."""
         groups = self._client.read("/apis").body.get("groups") or ()
-        versions = {each["groupVersion"] for group in groups for each in group["versions"]}
-        return versions and {"v1", *versions}
+        return {each["groupVersion"] for group in groups for each in group["versions"]}

@@ -1,7 +1,8 @@
 """The mirror of Helm's records, with each release's health and condition."""
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.db.models import Q
@@ -148,12 +149,22 @@ class Release(models.Model):
         self.severity = severity_of(self.health, self.condition, is_firing=bool(self.firing))
 
     def revision_to_finish(self) -> int | None:
-        attempts = [each.attempt for each in self.history()]
-        return to_finish(attempts)
+        return to_finish([each.attempt for each in self.loaded_history.values()])
 
     def history(self) -> "models.QuerySet[Revision]":
         """Ascending, deleted revisions included. Each payload is loaded on first use."""
         return self.revisions.filter(current=True).defer("payload").order_by("number")
+
+    @cached_property
+    def loaded_history(self) -> "dict[int, Revision]":
+        """By number. Read once, so that all parts of a page or a plan see the same revisions."""
+        return {each.number: each for each in self.history()}
+
+    def refresh_from_db(self, *arguments: Any, **options: Any) -> None:
+        # Django also calls this to load one deferred field.
+        if not options.get("fields"):
+            vars(self).pop("loaded_history", None)
+        super().refresh_from_db(*arguments, **options)
 
 
 class Revision(models.Model):

@@ -50,7 +50,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
             refusal = as_refusal(error)
             release.refresh_from_db()
 
-    revisions = list(release.history())
+    revisions = list(release.loaded_history.values())
     timeline = timeline_of(release, revisions)
     target = revision_in(request, "target") or _default_target(release, timeline)
     plans = visible_plans(caller).filter(cluster=cluster, namespace=namespace, name=name)

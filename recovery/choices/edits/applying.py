@@ -112,7 +112,7 @@ def apply_edits(subject: Subject, edits: Sequence[Edit]) -> tuple[Target, tuple[
         position = everything.index(editable)
         supplied[position] = (*supplied.get(position, ()), *typed)
         # What was typed is masked by its place alone: a stored secret would confirm a guess.
-        shown = mask_object(after, Secrets(frozenset(), frozenset()))
+        shown = mask_object(after, Secrets())
         for edit, change in zip(own, changes, strict=True):
             old, old_shown = value_at(before, change.path), value_at(masked, change.path)
             new_shown = None if change.value is None else value_at(shown, change.path)

@@ -9,7 +9,6 @@ Check = Callable[[Run, StepSpec], None]
 
 def carry_out(run: Run, step: CloseRecord, check_still_live: Check) -> str:
     if not run.must_finish:
-        run.stop_if_due()
         for earlier in run.script.steps:
             check_still_live(run, earlier)
         run.stop_if_due()

@@ -44,8 +44,7 @@ def _send(run: Run, step: Patch, live: Json | None) -> bool:
     if _keeps_live_count(step, live) and value_at(write.body, REPLICAS) is not None:
         # An apply repeats the chart's count, which someone may have scaled away from.
         write.body.update(with_value(write.body, REPLICAS, value_at(live, REPLICAS)))
-    run.back_up(live, keep_earlier=True)
-    run.note(sent=True)
+    run.back_up(live, keep_earlier=True, sent=True)
     reply = run.write(write)
     if reply.ok:
         return True

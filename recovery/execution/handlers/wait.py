@@ -10,15 +10,18 @@ from releases.kube.fields import mapping_at
 from releases.kube.identity import Json
 from releases.snapshots.reading import read_object
 from releases.workloads import kinds
-from releases.workloads.readiness import may_predate_spec, status_written_at
+from releases.workloads.readiness import assess, may_predate_spec, status_written_at
 from releases.workloads.snapshot import Snapshot
 from releases.workloads.trouble import ready_on_live_nodes, recent_crash, seconds_to_prove
 
 # An operator that has nothing new to say never writes its status again.
 NEW_STATUS_SECONDS = 30.0
+_FIRST_PAUSES = (0.1, 0.15, 0.25, 0.4)
 
 
 def carry_out(run: Run, step: Wait) -> str:
+    if step.kind in kinds.ROLLING:
+        _give_time_to_roll_out(run, step)
     seen: list[Snapshot] = []
     run.wait(lambda: _obstacle(run, step, seen))
     if step.kind in kinds.ROLLING and (seconds := seconds_to_prove(seen[0], step.identity)):
@@ -34,6 +37,14 @@ def carry_out(run: Run, step: Wait) -> str:
         return ready_on_live_nodes(seen[0], step.identity) or "Ready."
     replaced = run.notes.get("replaced")
     return f"Ready, after replacing the stuck {', '.join(replaced)}." if replaced else "Ready."
+
+
+def _give_time_to_roll_out(run: Run, step: Wait) -> None:
+    """So soon after a write, its pods and events have nothing to say that is worth reading."""
+    for pause in _FIRST_PAUSES:
+        if (live := run.read(step.path)) is None or assess(live).ready:
+            return
+        run.sleep(pause)
 
 
 def _obstacle(run: Run, step: Wait, seen: list[Snapshot]) -> str:

@@ -102,13 +102,13 @@ def save_working(pk: int, expected: str, services: Collection[Identity]) -> None
     )
 
 
-def close_settled_incidents(cluster: Cluster) -> None:
+def close_settled_incidents(cluster: Cluster, pks: Collection[int]) -> None:
     """After the writes that are made for many releases at once."""
     incidents = Incident.objects.filter(
         cluster=cluster.name, namespace=OuterRef("namespace"), name=OuterRef("name"), closed_at=None
     )
     settled = cluster.releases.filter(
-        Exists(incidents), health__in=FINISHED, condition=Condition.SERVING
+        Exists(incidents), pk__in=pks, health__in=FINISHED, condition=Condition.SERVING
     )
     for pk in list(settled.values_list("pk", flat=True)):
         with transaction.atomic():

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import TypeVar
 
 from django.conf import settings
@@ -85,7 +86,8 @@ class Tracker:
         self._explained: deque[tuple[ReleaseKey, Causes]] = deque()
         # Saved together at the end of each round.
         self._first_serving: dict[str, list[int]] = defaultdict(list)
-        self._came_up: list[int] = []
+        # By release, the revision.
+        self._came_up: dict[int, int] = {}
 
     def reload(self, release: ReleaseKey, *, at_once: bool = True) -> None:
         """Call from any thread when the release's row may have changed."""
@@ -259,7 +261,7 @@ class Tracker:
         """Whether the condition has changed."""
         standing: dict[str, bool] = {}
         if came_up and tracked.came_up is None and not tracked.went_down:
-            self._came_up.append(tracked.revision_pk)
+            self._came_up[tracked.pk] = tracked.revision_pk
         elif came_up is not None:
             standing["came_up"] = came_up
         if state and tracked.status == "deployed" and state.condition != Condition.UNKNOWN:
@@ -298,10 +300,10 @@ class Tracker:
                 # Those whose health has changed meanwhile were left out.
                 rest = Release.objects.filter(pk__in=batch, condition=Condition.UNKNOWN)
                 self._to_reload.extend(rest.values_list("namespace", "name"))
-        for batch in _batches(self._came_up):
+        for batch in _batches(list(self._came_up.values())):
             store.save_came_up(self._cluster, batch)
-        if self._first_serving or self._came_up:
-            store.close_settled_incidents(self._cluster)
+        for batch in _batches([*chain(*self._first_serving.values(), self._came_up)]):
+            store.close_settled_incidents(self._cluster, batch)
         self._first_serving.clear()
         self._came_up.clear()
 
