@@ -27,6 +27,7 @@ class KeyProblem(ImproperlyConfigured):
     """A key is missing or wrong. The message says what to do, and nothing has been changed."""
 
 
+@lru_cache(maxsize=64)
 def derive(secret: str, purpose: str) -> bytes:
     return hmac.digest(secret.encode(), purpose.encode(), hashlib.sha256)
 
@@ -60,7 +61,7 @@ class Keys:
 
 
 def key_file() -> Path:
-    return Path(settings.DATA_DIR) / "keys.json"
+    return Path(settings.DATA_DIR, "keys.json")
 
 
 def from_environment() -> bool:
@@ -83,9 +84,11 @@ def current_keys() -> Keys:
         )
     path = key_file()
     try:
-        if not path.exists():
+        try:
+            status = path.stat()
+        except FileNotFoundError:
             _make_first_keys(path)
-        status = path.stat()
+            status = path.stat()
         if status.st_mode & 0o077 and status.st_uid == os.getuid():
             path.chmod(0o600)
         return _read(path, (status.st_ino, status.st_mtime_ns, status.st_size))

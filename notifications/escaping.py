@@ -6,6 +6,7 @@ characters that mentions and links are made of give way to look-alikes that no s
 
 import re
 import unicodedata
+from functools import lru_cache
 
 DOT = "\N{ONE DOT LEADER}"
 
@@ -39,14 +40,21 @@ _IN_PLACE = [
 
 def escape_line(text: str, limit: int = 500) -> str:
     """One line of at most `limit` characters."""
-    line = " ".join(text.split())
-    if len(line) > limit:
-        line = line[: limit - 1] + "…"
+    return _shortened(_escaped(_shortened(" ".join(text.split()), limit)), limit)
+
+
+# Bots poll lists, whose lines seldom change.
+@lru_cache(maxsize=2000)
+def _escaped(line: str) -> str:
     if not line.isprintable():
         line = "".join(c for c in line if not unicodedata.category(c).startswith("C"))
     line = line.translate(_ALWAYS)
     for pattern, replacement in _IN_PLACE:
         line = pattern.sub(replacement, line)
+    return line
+
+
+def _shortened(line: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,3 +10,9 @@ pytest_plugins = [
     f"tests.support.{path.stem}"
     for path in sorted(Path(__file__).with_name("support").glob("[!_]*.py"))
 ]
+
+
+@pytest.fixture(autouse=True)
+def _no_triage_from_another_test():
+    if triage := sys.modules.get("web.pages.triage"):
+        triage._polled.cache_clear()

@@ -36,6 +36,8 @@ class Service:
         inherited = module_environment().items()
         self._env = {
             **{name: value for name, value in inherited if not name.startswith("REFLOAT_")},
+            # As when it is installed, its code is compiled only once.
+            "PYTHONDONTWRITEBYTECODE": "",
             "KUBECONFIG": str(cluster.kubeconfig),
             "HELM_DRIVER": "secret",
             "REFLOAT_DATA_DIR": str(self.folder / "data"),

@@ -3,12 +3,14 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 from django.db import connections
-from django.urls import get_resolver
+from django.template.loader import get_template
+from django.urls import get_resolver, reverse
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
@@ -38,10 +40,15 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         from refloat.wsgi import application
 
-        # Imports every view once, before the fork, rather than during each process's first request.
+        # Once, before the fork, rather than during each process's first requests.
         get_resolver().check()
+        reverse("triage")
+        get_template("pages/triage.html")
         connections.close_all()
         spare_the_collector()
+        # Each query hands Python's lock to the next thread. With the usual 5 ms, one comparison
+        # would hold up every short request beside it.
+        sys.setswitchinterval(0.001)
         return application
 
 

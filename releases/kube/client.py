@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic_core import from_json
 from urllib3 import BaseHTTPResponse
 
 from releases.kube.chart_role import ChartRole
@@ -272,12 +273,16 @@ class KubeClient:
             data = response.read()
         response.release_conn()
         try:
-            answer = json.loads(data)
+            # Many times quicker than `json` on the long strings of Helm's records.
+            answer = from_json(data)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
-            if response.status < 300 and "html" in response.headers.get("Content-Type", ""):
+            content_type = response.headers.get("Content-Type", "") if response.status < 300 else ""
+            if "html" in content_type:
                 raise KubeError(f"{self.server} answered with a web page, not as Kubernetes.")
+            if "json" in content_type:
+                raise KubeError("The API server's JSON is damaged or nested too deeply.", 422)
             answer = {"message": data.decode(errors="replace")}
         wait = response.headers.get("Retry-After", "") if response.status == 429 else ""
         warnings = tuple(response.headers.getlist("Warning"))

@@ -184,7 +184,9 @@ class ReleaseRows:
                 elif not Release.objects.filter(pk=release.pk, stamp=stamp).update(**fields):
                     raise ConcurrentWrite
                 self._save_revisions()
-                note_revisions(release, self._fresh.values(), now)
+                # A release that is new and well has no incident, and is most of a first sync.
+                if stamp or release.health != Health.HEALTHY:
+                    note_revisions(release, self._fresh.values(), now)
                 if self._fresh and stamp:
                     note_fixes(release)
                 if announce and not quiet:

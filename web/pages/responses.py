@@ -37,8 +37,14 @@ def respond(
     return render(request, name, context, status=refusal.status if refusal else 200)
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Any, Row]) -> Page[Row]:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+def page_of(
+    request: HttpRequest, rows: QuerySet[Any, Row], *, count: int | None = None
+) -> Page[Row]:
+    """`count` spares a query, if it is known."""
+    paginator = Paginator(rows, PAGE_SIZE)
+    if count is not None:
+        paginator.count = count
+    return paginator.get_page(request.GET.get("page"))
 
 
 def word_in(request: HttpRequest, name: str, *, longest: int = 300) -> str:

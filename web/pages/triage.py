@@ -1,8 +1,11 @@
 """What needs attention, across clusters. Reads only the database."""
 
+import threading
 from collections import defaultdict
+from collections.abc import Hashable
 from datetime import datetime
 
+from cachetools import TTLCache, cached
 from django.contrib import messages
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -25,20 +28,50 @@ from web.pages.responses import Context, fragment_of, page_of, respond, word_in
 _FILTERS = ("q", "cluster", "namespace", "health", "condition", "cause")
 _FOLLOW_UPS = 10
 _GROUPS = 5
+_VIEWS_KEPT = 64
+# Less than the time between two polls, so that a poll never shows less than the page before it.
+_SHARED_SECONDS = 1
+# One that is being recovered must not vanish as if it were well.
+_UNSETTLED = NEEDS_ATTENTION | Q(health=Health.IN_PROGRESS)
 
 
 @require_safe
 def triage(request: HttpRequest) -> HttpResponse:
+    if fragment_of(request) == "triage":
+        return respond(request, "triage", _polled(request), fragments=("triage",))
+    releases = visible_releases(caller_of(request)).order_by()
+    namespaces = {
+        word_in(request, "namespace"),
+        *releases.values_list("namespace", flat=True).distinct(),
+    }
+    return respond(
+        request, "triage", {**_current(request), "namespaces": sorted(namespaces - {""})}
+    )
+
+
+def _same_view(request: HttpRequest) -> Hashable:
+    grants = frozenset((it.role, it.cluster, it.namespace) for it in caller_of(request).grants)
+    return grants, request.GET.urlencode()
+
+
+@cached(TTLCache(_VIEWS_KEPT, _SHARED_SECONDS), key=_same_view, condition=threading.Condition())
+def _polled(request: HttpRequest) -> Context:
+    """In an outage everyone polls at once, so people with the same grants share one reading."""
+    return _current(request)
+
+
+def _current(request: HttpRequest) -> Context:
+    """It may depend on the caller's grants, and on nothing else about them."""
     caller = caller_of(request)
     asked = filters_in(request)
     filtered, shows_all = any(asked.values()), bool(word_in(request, "all"))
-    everything = visible_releases(caller)
-    matching = matching_releases(caller, everything, asked)
-    # One that is being recovered must not vanish as if it were well.
-    unsettled = matching.filter(NEEDS_ATTENTION | Q(health=Health.IN_PROGRESS))
-    page = page_of(request, matching if filtered or shows_all else unsettled)
-    unchecked = Q(condition="unknown") & ~Q(health=Health.UNINSTALLED)
-    context = {
+    matching = matching_releases(caller, visible_releases(caller), asked)
+    counts = _counts(matching)
+    if filtered or shows_all:
+        page = page_of(request, matching, count=counts["total"])
+    else:
+        page = page_of(request, matching.filter(_UNSETTLED), count=counts["unsettled"])
+    return {
         "asked": asked,
         "filtered": filtered,
         "shows_all": shows_all,
@@ -46,20 +79,12 @@ def triage(request: HttpRequest) -> HttpResponse:
         "has_grants": caller.may_anywhere(Role.VIEWER),
         "operates": caller.may_anywhere(Role.OPERATOR),
         "clusters": list(visible_clusters(caller)),
-        **matching.aggregate(
-            total=Count("pk"),
-            troubled=Count("pk", filter=NEEDS_ATTENTION),
-            unchecked=Count("pk", filter=unchecked),
-        ),
-        **_follow_ups(caller, matching),
+        **{name: counts[name] for name in ("total", "troubled", "unchecked")},
+        **_follow_ups(caller, matching, has_paused=bool(counts["paused"])),
         **_groups(caller, matching),
         "page": page,
         "rows": _rows(caller, list(page)),
     }
-    if not fragment_of(request):
-        namespaces = everything.order_by().values_list("namespace", flat=True).distinct()
-        context["namespaces"] = sorted({asked["namespace"], *namespaces} - {""})
-    return respond(request, "triage", context, fragments=("triage",))
 
 
 @require_POST
@@ -97,6 +122,17 @@ def matching_releases(
     return search_releases(releases, asked["q"], with_open_plan)
 
 
+def _counts(releases: QuerySet[Release]) -> dict[str, int]:
+    unchecked = Q(condition="unknown") & ~Q(health=Health.UNINSTALLED)
+    return releases.aggregate(
+        total=Count("pk"),
+        troubled=Count("pk", filter=NEEDS_ATTENTION),
+        unsettled=Count("pk", filter=_UNSETTLED),
+        unchecked=Count("pk", filter=unchecked),
+        paused=Count("paused_at"),
+    )
+
+
 def _narrowed_to(asked: dict[str, str]) -> list[str]:
     """The filters that only an address can set, in words."""
     states = [look_of(key, asked[key]).label for key in ("health", "condition") if asked[key]]
@@ -114,8 +150,10 @@ def _groups(caller: Caller, releases: QuerySet[Release]) -> Context:
     }
 
 
-def _follow_ups(caller: Caller, releases: QuerySet[Release]) -> Context:
-    paused = list(releases.filter(paused_at__isnull=False).order_by("paused_at")[: _FOLLOW_UPS + 1])
+def _follow_ups(caller: Caller, releases: QuerySet[Release], *, has_paused: bool) -> Context:
+    paused = []
+    if has_paused:
+        paused = list(releases.exclude(paused_at=None).order_by("paused_at")[: _FOLLOW_UPS + 1])
     plans = with_fixes(unfinished_plans(caller, releases)[: _FOLLOW_UPS + 1])
     return {
         "paused": paused[:_FOLLOW_UPS],
@@ -135,7 +173,8 @@ def _rows(caller: Caller, releases: list[Release]) -> list[Context]:
     incidents = Incident.objects.filter(closed_at=None, name__in=names).exclude(acknowledged_by="")
     taken = {incident.ref: incident for incident in incidents.defer("causes")}
     alerts = defaultdict(list)
-    for alert in Alert.objects.filter(release__in=[it for it in releases if it.firing]):
+    firing = [it for it in releases if it.firing]
+    for alert in Alert.objects.filter(release__in=firing) if firing else ():
         alerts[alert.release_id].append(alert)
     return [
         {

@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from typing import Any
 
@@ -57,6 +58,8 @@ class Command(BaseCommand):
             from refloat.processes.mirror import run_mirror
 
             bound.close()
+            # A full sync takes all the CPU that it can get, and people's requests come first.
+            os.nice(10)
             run_mirror()
 
         def web() -> None:
