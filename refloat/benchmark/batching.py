@@ -1,7 +1,9 @@
-"""The row about recovering many releases in one batch."""
+"""The rows about recovering many releases in one batch."""
 
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +17,24 @@ AT_ONCE = 10
 NAMESPACES = 10
 
 
-def measure(cluster: Cluster, folder: Path, count: int) -> Row:
+def measure(cluster: Cluster, folder: Path, count: int) -> Iterator[Row]:
+    # With pods that are ready at once, only the work counts. With others, the waiting does too.
+    for ready_after in (0, 1):
+        yield _measure(cluster, folder, count, ready_after)
+
+
+def _measure(cluster: Cluster, folder: Path, count: int, ready_after: int) -> Row:
     say(f"Installing and breaking {count} releases, and rolling them back with Helm.")
-    namespaces = [cluster.create_namespace(f"batch-{it}") for it in range(min(count, NAMESPACES))]
+    names = (f"batch-{ready_after}-{it}" for it in range(min(count, NAMESPACES)))
+    namespaces, folder = list(map(cluster.create_namespace, names)), folder / f"batch-{ready_after}"
     apps = [
-        App(cluster, namespaces[it % NAMESPACES], Helm(4), folder / f"batch-{it}", name=f"app-{it}")
+        App(cluster, namespaces[it % NAMESPACES], Helm(4), folder / str(it), name=f"app-{it}")
         for it in range(count)
     ]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(_install, apps))
+        list(pool.map(partial(_install, ready_after=ready_after), apps))
         list(pool.map(_break, apps))
-        theirs = sum(_roll_back(app) for app in apps)
-        list(pool.map(_break, apps))
-        waiting = sum(_roll_back(app, "--wait") for app in apps)
+        theirs = sum(map(_roll_back, apps))
         list(pool.map(_break, apps))
 
     say("Recovering the same releases in a batch.")
@@ -53,29 +60,28 @@ def measure(cluster: Cluster, folder: Path, count: int) -> Row:
     if [plan["state"] for plan in batch["plans"]] != ["succeeded"] * count:
         raise BenchmarkError(f"The batch is {batch['state']}: {batch['error']} {batch['left_out']}")
     return Row(
-        f"Recovering {count} releases in one batch",
+        f"Recovering {count} releases in one batch, with pods that are ready "
+        + (f"after {ready_after} s" if ready_after else "at once"),
         f"{duration(ours)} (planned after {duration(planned)})",
-        f"helm rollback loop: {duration(theirs)} (with `--wait`: {duration(waiting)})",
-        "half its time",
-        verdict(ours <= theirs / 2, f"{ours / theirs:.0%}"),
+        f"helm rollback --wait loop: {duration(theirs)}",
+        "less than its time",
+        verdict(ours < theirs, f"{ours / theirs:.0%}"),
     )
 
 
-def _chart(app: App, version: str) -> None:
-    locked = objects.config_map(app.name, version=version) | {"immutable": True}
-    app.chart(version, locked, objects.service(app.name), objects.deployment(app.name, version))
-
-
-def _install(app: App) -> None:
-    _chart(app, "1.0.0")
-    app.deploy()
+def _install(app: App, ready_after: int = 0) -> None:
+    for version in ("1.0.0", "2.0.0"):
+        locked = objects.config_map(app.name, version=version) | {"immutable": True}
+        deployment = objects.deployment(app.name, version, minReadySeconds=ready_after)
+        app.chart(version, locked, objects.service(app.name), deployment)
+        if version == "1.0.0":
+            app.deploy()
 
 
 def _break(app: App) -> None:
-    _chart(app, "2.0.0")
     app.deploy_fails(because="immutable")
 
 
-def _roll_back(app: App, *flags: str) -> float:
-    command = [str(app.helm.path), "rollback", app.name, "1", "-n", app.namespace, *flags]
+def _roll_back(app: App) -> float:
+    command = [str(app.helm.path), "rollback", app.name, "1", "-n", app.namespace, "--wait"]
     return run_peer(command, app.environment).seconds

@@ -115,7 +115,7 @@ def _measure(
             if "waiting" in rows:
                 yield waiting.measure(plane, folder, min(releases, 50))
             if "batch" in rows:
-                yield batching.measure(plane, folder, min(releases, 100))
+                yield from batching.measure(plane, folder, min(releases, 100))
     if "scale" in rows:
         yield from scaling.measure(releases, folder)
 

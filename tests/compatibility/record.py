@@ -76,7 +76,7 @@ def record_data(output):
     from tests.support.stack import Stack
 
     kubeconfig = Path(shutil.copy(os.environ["KUBECONFIG"], WORK / "kubeconfig"))
-    cluster, stack = Cluster(kubeconfig), Stack(WORK / "stack")
+    cluster, stack = Cluster(kubeconfig), Stack(WORK / "stack", pristine=True)
     receiver = ThreadingHTTPServer(("127.0.0.1", 0), Receiver)
     threading.Thread(target=receiver.serve_forever, daemon=True).start()
     app = App(cluster, cluster.create_namespace("storefront"), Helm(3), WORK / "app")

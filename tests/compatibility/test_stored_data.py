@@ -53,7 +53,10 @@ def as_released(today, released):
 def test_all_that_was_stored_can_be_read_and_added_to(new_stack, commit, source):
     recorded = Path(__file__).parent / commit
     expected = json.loads((recorded / "expected.json").read_text())
-    stack, account = new_stack(production="PostgreSQL" in source), expected["account"]
+    stack, account = (
+        new_stack(production="PostgreSQL" in source, pristine=True),
+        expected["account"],
+    )
     if source == "data folder":
         with tarfile.open(recorded / "data.tar.xz") as archive:
             archive.extractall(stack.folder, filter="data")

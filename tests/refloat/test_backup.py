@@ -81,7 +81,7 @@ def test_data_moves_from_sqlite_to_postgresql_and_back_unchanged(new_stack, tmp_
         backup = tmp_path / f"backup-{number}"
         source.run("backup", backup, "--with-keys")
         assert stat.S_IMODE(backup.stat().st_mode) == 0o600
-        source = new_stack(production=production)
+        source = new_stack(production=production, pristine=True)
         if production:
             source.run("migrate")
         source.run("restore", backup, "--keep-access")
@@ -116,17 +116,17 @@ def test_a_backup_holds_no_secret_and_needs_its_keys(original, new_stack):
     assert not any(
         each in text for each in ["canary-in-a-secret", keys["signing"], *keys["encryption"]]
     )
-    assert "needs the keys" in refusal(new_stack(), "restore", backup)
+    assert "needs the keys" in refusal(new_stack(pristine=True), "restore", backup)
 
 
 def test_nothing_is_overwritten(original, new_stack):
     assert "holds data" in refusal(original, "restore", "backup")
     assert "exists" in refusal(original, "backup", "backup")
-    assert "holds nothing" in refusal(new_stack(), "backup", "backup")
+    assert "holds nothing" in refusal(new_stack(pristine=True), "backup", "backup")
 
 
 def test_a_damaged_backup_loads_nothing_and_a_whole_one_resumes_no_plan(original, new_stack):
-    backup, stack = original.folder / "backup", with_keys_of(original, new_stack())
+    backup, stack = original.folder / "backup", with_keys_of(original, new_stack(pristine=True))
     (cut := stack.folder / "cut").write_bytes(backup.read_bytes()[:-30])
     assert "not a whole backup" in refusal(stack, "restore", cut)
     assert "not a whole backup" in refusal(stack, "restore", rewritten(backup, list.pop))
@@ -137,7 +137,7 @@ def test_a_damaged_backup_loads_nothing_and_a_whole_one_resumes_no_plan(original
 
 
 def test_an_older_versions_backup_is_migrated_and_a_newer_ones_refused(original, new_stack):
-    backup, stack = original.folder / "backup", with_keys_of(original, new_stack())
+    backup, stack = original.folder / "backup", with_keys_of(original, new_stack(pristine=True))
 
     def newer(lines):
         lines[0]["migrations"].append(["auth", "9999_future"])
@@ -152,7 +152,7 @@ def test_an_older_versions_backup_is_migrated_and_a_newer_ones_refused(original,
 
 
 def test_a_restored_refloat_lets_nobody_in_until_its_access_is_confirmed(new_stack, tmp_path):
-    source, restored = new_stack(), new_stack()
+    source, restored = new_stack(), new_stack(pristine=True)
     leaver, stayer = source.user("admin"), source.user("viewer")
     source.run("backup", tmp_path / "backup", "--with-keys")
 

@@ -39,7 +39,7 @@ def test_the_help_and_the_client_load_neither_django_nor_kubernetes(words):
 
 
 def test_help_and_version_leave_no_data_behind(new_stack):
-    stack = new_stack()
+    stack = new_stack(pristine=True)
     assert "serve" in stack.run("--help", env={"REFLOAT_LOG_FORMAT": "wrong"}).stdout
     assert stack.run("--version").stdout.startswith("refloat ")
     assert "--bind" in stack.run("serve", "--help").stdout
@@ -47,7 +47,7 @@ def test_help_and_version_leave_no_data_behind(new_stack):
 
 
 def test_mistakes_are_explained_without_a_traceback(new_stack, tmp_path):
-    stack = new_stack()
+    stack = new_stack(pristine=True)
     (tmp_path / "file").touch()
     assert "Did you mean `serve`?" in refused(stack, "server")
     assert "REFLOAT_STUCK_AFTER must be" in refused(stack, "serve", REFLOAT_STUCK_AFTER="15m")
@@ -68,7 +68,7 @@ def test_a_database_that_is_down_is_named_without_its_password(new_stack):
 
 
 def test_first_commands_may_race_and_print_only_their_answer(new_stack):
-    stack = new_stack()
+    stack = new_stack(pristine=True)
     with ThreadPoolExecutor() as pool:
         runs = list(pool.map(lambda user: stack.run("token", user, "--role", "viewer"), "abc"))
     assert [(len(done.stdout.split()), done.stderr) for done in runs] == [(1, "")] * 3

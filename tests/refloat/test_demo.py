@@ -32,7 +32,7 @@ def test_the_demo_opens_on_broken_releases_and_touches_nothing_of_the_users(
             "REFLOAT_DATABASE_URL": f"postgres://{address}/theirs",
             "HELM_KUBEAPISERVER": f"https://{address}",
         }
-        user = new_stack(kubeconfig=kubeconfig, env=settings | {"TMPDIR": scratch})
+        user = new_stack(pristine=True, kubeconfig=kubeconfig, env=settings | {"TMPDIR": scratch})
         command = [sys.executable, "-m", "refloat", "demo", "--bind", user.url.split("//")[1]]
         demo = Process(command, env=user.env, log=user.folder / "demo.log")
         user.processes.append(demo)

@@ -57,7 +57,7 @@ def test_an_installed_refloat_serves_pages_with_their_styles(
     run(uv, "pip", "install", "--python", venv, "--constraint", pins, package(source), cwd=tmp_path)
     shutil.rmtree(source)
 
-    stack = new_stack()
+    stack = new_stack(pristine=True)
     del stack.env["PYTHONPATH"], stack.env["DJANGO_SETTINGS_MODULE"]
     command = [venv / "bin/refloat", "serve", "--bind", stack.url.removeprefix("http://")]
     server = Process(command, env=stack.env, log=stack.folder / "serve.log", url=stack.url)

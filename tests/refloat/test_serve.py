@@ -39,7 +39,7 @@ def all_ready(server, wait_for, times=1):
 
 
 def test_with_no_cluster_it_starts_keeps_its_data_private_and_stops_on_sigterm(new_stack, wait_for):
-    stack = new_stack()
+    stack = new_stack(pristine=True)
     stack.data_dir.mkdir(mode=0o755)
     server = stack.start("serve")
     all_ready(server, wait_for)

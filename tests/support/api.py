@@ -31,15 +31,15 @@ class Api:
         page = self.get(path, **query)
         return page["results"] + (self.every(page["next"]) if page["next"] else [])
 
-    def release(self, ref, *, timeout=90, **wanted):
+    def release(self, ref, *, timeout=90, live=True, **wanted):
         """The release in detail, once the mirror shows it with the wanted field values."""
 
         def look():
             response = self.request("GET", f"releases/{ref}/", params={"live": "false"})
             return response.json() if response.status_code == 404 else _checked(response, None)
 
-        _until(look, lambda seen: {"id": ref, **wanted}.items() <= seen.items(), timeout)
-        return self.get(f"releases/{ref}/")
+        seen = _until(look, lambda seen: {"id": ref, **wanted}.items() <= seen.items(), timeout)
+        return self.get(f"releases/{ref}/") if live else seen
 
     def diff(self, ref, target=None, *, expect=None):
         return self.get(f"releases/{ref}/diff/", target=target, expect=expect)
@@ -86,8 +86,8 @@ def _checked(response, expect):
 
 
 def _until(look, done, timeout):
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.1
     while not done(seen := look()):
         assert time.monotonic() < deadline, f"Gave up waiting; last seen: {seen}"
-        time.sleep(0.15)
+        time.sleep(pause := min(pause * 1.3, 0.5))
     return seen

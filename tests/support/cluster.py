@@ -22,6 +22,10 @@ from refloat.sandbox.realnode.cluster import RealCluster, real_node
 from releases.kube.config import connect
 
 CLUSTER_FIXTURES = {"sandbox", "old_sandbox", "own_sandbox", "real_sandbox", "new_namespace"}
+BUSY_KINDS = (
+    *("secrets", "configmaps", "services", "horizontalpodautoscalers", "cronjobs", "jobs"),
+    *("deployments", "statefulsets", "daemonsets", "replicasets", "pods", "persistentvolumeclaims"),
+)
 REAL_NODE = "real-node"
 KEEPER = pytest.StashKey[str]()
 
@@ -153,6 +157,24 @@ def kube(sandbox):
     return connect(str(sandbox.kubeconfig))
 
 
+def _clear_away(cluster, namespace):
+    """To delete a namespace costs as much as to install a release. On a control plane that ends
+    with the run, it is enough to delete what a controller or a mirror would go on working at."""
+    if cluster.name != "sandbox" or isinstance(cluster, RealCluster) or _is_lent():
+        cluster.delete_namespace(namespace)
+        return
+    for kind in BUSY_KINDS:
+        path = cluster.api.resource(kind).path(namespace)
+        selector = "owner=helm" if kind == "configmaps" else ""
+        cluster.api.request(
+            "DELETE", path, {"propagationPolicy": "Background"}, labelSelector=selector
+        )
+
+
+def _is_lent():
+    return "REFLOAT_TEST_KUBECONFIG" in os.environ
+
+
 @pytest.fixture
 def new_namespace(request):
     """new_namespace(cluster=sandbox): the name of a namespace that goes with the test."""
@@ -162,7 +184,7 @@ def new_namespace(request):
         hint = re.sub(r"[^a-z0-9]+", "-", request.node.name.lower().removeprefix("test_"))
         name = cluster.create_namespace(f"t{secrets.token_hex(4)}-{hint[:20]}".rstrip("-"))
         if not isinstance(cluster, controlplane.ControlPlane):
-            request.addfinalizer(lambda: cluster.delete_namespace(name))
+            request.addfinalizer(lambda: _clear_away(cluster, name))
         return name
 
     return create

@@ -7,9 +7,11 @@ import secrets
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,13 @@ for line in sys.stdin:
     except Exception:
         answer = {"error": traceback.format_exc()}
     print(json.dumps(answer, default=str), file=answers, flush=True)
+"""
+
+# Unlike `refloat migrate`, it ties the database to no keys.
+MAKE_TABLES = """
+import django; django.setup()
+from refloat.database import apply_migrations; apply_migrations()
+django.db.connection.close()
 """
 
 NEW_ACCOUNT = """
@@ -163,9 +172,12 @@ class Process:
 
 
 class Stack:
-    """One installation of Refloat. Nothing runs until it is started."""
+    """One installation of Refloat. Nothing runs until it is started.
 
-    def __init__(self, folder, *, kubeconfig=None, env=None):
+    Unless it is `pristine`, its SQLite database has its tables already, which saves seconds.
+    """
+
+    def __init__(self, folder, *, kubeconfig=None, env=None, pristine=False):
         self.folder = folder
         self.data_dir = folder / "data"
         self.cluster = None
@@ -185,6 +197,10 @@ class Stack:
         self._console = None
         self._console_lock = threading.Lock()
         folder.mkdir(parents=True, exist_ok=True)
+        if not (pristine or self.env.get("REFLOAT_DATABASE_URL")):
+            self.data_dir.mkdir(mode=0o700)
+            (database := self.data_dir / "db.sqlite3").touch(mode=0o600)
+            database.write_bytes(_empty_tables())
 
     def start(self, role, *arguments, env=None, prelude="", wait=True):
         """Starts serve, web, mirror or worker. `prelude` is Python that it runs first.
@@ -288,6 +304,15 @@ class Stack:
         return {**self.env, **{name: str(value) for name, value in (changes or {}).items()}}
 
 
+@cache
+def _empty_tables():
+    with tempfile.TemporaryDirectory() as folder:
+        stack = Stack(Path(folder), pristine=True)
+        stack.data_dir.mkdir()
+        subprocess.run([sys.executable, "-c", MAKE_TABLES], env=stack.env, check=True)
+        return (stack.data_dir / "db.sqlite3").read_bytes()
+
+
 def _is_inherited(name):
     if name == "PYTHONDONTWRITEBYTECODE":
         return False  # compiling anew would double the time that each process takes to start
@@ -351,7 +376,7 @@ def new_stack(request, tmp_path):
     """
     numbers = itertools.count()
 
-    def create(*, namespaces=None, kubeconfig=None, env=None, production=False):
+    def create(*, namespaces=None, kubeconfig=None, env=None, production=False, pristine=False):
         if namespaces is not None and kubeconfig is None:
             kubeconfig = request.getfixturevalue("sandbox").kubeconfig
         servers = {}
@@ -359,7 +384,7 @@ def new_stack(request, tmp_path):
             servers["REFLOAT_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()
             servers["REFLOAT_BROKER_URL"] = request.getfixturevalue("valkey").new_database()
         folder = tmp_path / f"stack-{next(numbers)}"
-        made = Stack(folder, kubeconfig=kubeconfig, env=servers | (env or {}))
+        made = Stack(folder, kubeconfig=kubeconfig, env=servers | (env or {}), pristine=pristine)
         create.made.append(made)
         if namespaces is not None:
             made.add_cluster(kubeconfig=str(kubeconfig), namespaces=list(namespaces))

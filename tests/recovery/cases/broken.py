@@ -28,15 +28,17 @@ KINDS = (
 )
 
 
-def case(name):
-    """Gives the test `release`, broken in this way, under each Helm that the case applies to."""
-    return pytest.mark.parametrize("release", under_each_helm(name), indirect=True)
+def case(name, *, helm=None):
+    """Gives the test `release`, broken in this way, under each Helm that the case applies to.
+
+    One `helm` will do for a plan that patches and creates nothing, since that is where they differ.
+    """
+    given = [under(name, major) for major in ([helm] if helm else CASES[name].helms)]
+    return pytest.mark.parametrize("release", given, indirect=True)
 
 
-def under_each_helm(name, *more):
-    return [
-        pytest.param((name, major), *more, id=f"{name}-helm{major}") for major in CASES[name].helms
-    ]
+def under(name, major, *more):
+    return pytest.param((name, major), *more, id=f"{name}-helm{major}")
 
 
 class Broken:
@@ -49,11 +51,11 @@ class Broken:
         self.admin = Api(stack.url, stack.token("admin"))
         self.plan = None
 
-    def shown_as(self, health, *, last_good):
+    def shown_as(self, health, *, last_good, live=True):
         """Waits for the mirror, and returns what the API says of the release."""
         newest = self.app.records()[-1]["version"]
         return self.operator.release(
-            self.app.id, health=health, revision=newest, last_good_revision=last_good
+            self.app.id, health=health, revision=newest, last_good_revision=last_good, live=live
         )
 
     def diff(self, target):
@@ -97,7 +99,7 @@ class Broken:
         with suppress(TimeoutError):  # the garbage collector may still be at work
             wait_for(lambda: not self.ownerless(), 30)
         assert self.ownerless() == []
-        self.shown_as("healthy", last_good=new)
+        self.shown_as("healthy", last_good=new, live=False)
         return self.plan
 
     def refuses(self, target, name, *actions):

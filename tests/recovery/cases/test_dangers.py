@@ -77,7 +77,7 @@ def test_what_works_is_not_pruned_for_successors_that_are_rejected(release):
     release.upgrades_to(*web_named("web"))
 
 
-@case("deployment-selector")
+@case("deployment-selector", helm=4)
 def test_abandoning_the_deployment_but_not_its_service_is_an_outage(release, wait_for):
     release.shown_as("failed", last_good=1)
     wait_for(lambda: release.app.ready_endpoints("web") == 0)

@@ -18,7 +18,7 @@ def test_the_migration_runs_before_the_new_code(release):
     release.upgrades_to(*migrated_web("3.0.0", "3"))
 
 
-@case("hook-job-left-behind")
+@case("hook-job-left-behind", helm=3)
 def test_going_back_clears_the_leftover_job_and_nothing_else(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(1)) == {"Deployment/web": "in_sync"}

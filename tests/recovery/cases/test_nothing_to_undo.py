@@ -4,27 +4,28 @@ import pytest
 
 from refloat.sandbox.cases import hooks, resources, storage, workloads
 from refloat.sandbox.objects import claim, config_map, deployment
-from tests.recovery.cases.broken import under_each_helm, verdicts
+from tests.recovery.cases.broken import under, verdicts
 
-# The health shown beforehand, and a later chart that changes what the failed one tried to.
+# The Helm, the health shown beforehand, and a later chart that changes what the failed one
+# tried to. Other tests have these cases under both Helms.
 NOTHING_TO_UNDO = {
-    "daemonset-selector": ("failed", [workloads.agent("app", "2")]),
-    "duplicate-env": ("failed", [workloads.web_with_env(("MODE", "quick"), ("ZONE", "west"))]),
-    "forced-rollback-loop": ("looping", storage.claim_and_config("level: debug")),
-    "immutable-configmap": ("failed", resources.frozen_settings("slow", "2")),
-    "pvc-malformed-class": ("failed", [claim("data", "1Gi", storageClassName="standard")]),
-    "pvc-storage-class": ("failed", storage.web_on_disk("standard", "2")),
-    "rollback-resource-not-found": ("failed", [config_map("legacy", mode="newer")]),
-    "statefulset-claim-size": ("failed", [workloads.db_with_disks("1Gi", "2")]),
-    "strategy-recreate": ("failed", [deployment("web", "2")]),
-    "stuck-uninstalling": ("stuck", hooks.drained_web("2")),
-    "unquoted-number": ("failed", resources.with_pin("5678")),
+    "daemonset-selector": (3, "failed", [workloads.agent("app", "2")]),
+    "duplicate-env": (4, "failed", [workloads.web_with_env(("MODE", "quick"), ("ZONE", "west"))]),
+    "forced-rollback-loop": (4, "looping", storage.claim_and_config("level: debug")),
+    "immutable-configmap": (3, "failed", resources.frozen_settings("slow", "2")),
+    "pvc-malformed-class": (4, "failed", [claim("data", "1Gi", storageClassName="standard")]),
+    "pvc-storage-class": (3, "failed", storage.web_on_disk("standard", "2")),
+    "rollback-resource-not-found": (3, "failed", [config_map("legacy", mode="newer")]),
+    "statefulset-claim-size": (4, "failed", [workloads.db_with_disks("1Gi", "2")]),
+    "strategy-recreate": (4, "failed", [deployment("web", "2")]),
+    "stuck-uninstalling": (3, "stuck", hooks.drained_web("2")),
+    "unquoted-number": (4, "failed", resources.with_pin("5678")),
 }
 
 
 @pytest.mark.parametrize(
     ("release", "health", "later"),
-    [each for name, row in NOTHING_TO_UNDO.items() for each in under_each_helm(name, *row)],
+    [under(name, *row) for name, row in NOTHING_TO_UNDO.items()],
     indirect=["release"],
 )
 def test_going_back_only_mends_the_record(release, health, later):

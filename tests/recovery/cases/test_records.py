@@ -54,7 +54,7 @@ def test_an_unserved_api_version_is_found_and_mended_in_the_record(release):
     assert tag(release.app.get("deployment", "wiki")) == "2"
 
 
-@case("crd-deleted")
+@case("crd-deleted", helm=3)
 def test_an_object_whose_kind_is_gone_is_dropped_from_the_record(release):
     assert "Widget" in words(release.shown_as("blocked", last_good=1)["causes"])
     assert verdicts(release.diff(1)) == {"ConfigMap/settings": "in_sync", "Widget/one": "rejected"}

@@ -23,7 +23,7 @@ def test_what_a_policy_denies_is_not_taken_for_immutable(release):
     release.refuses_plan(2)
 
 
-@case("admission-denied")
+@case("admission-denied", helm=4)
 def test_going_back_does_not_write_what_the_policy_would_deny(release):
     release.shown_as("failed", last_good=1)
     diff = release.diff(1)
@@ -137,7 +137,7 @@ def test_a_binding_is_recreated_before_its_old_role_goes(release, wait_for):
     release.upgrades_to(account, role, binding)
 
 
-@case("rolebinding-roleref")
+@case("rolebinding-roleref", helm=3)
 def test_going_back_deletes_the_new_role(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(1))["Role/pod-reader"] == "extra"

@@ -46,7 +46,7 @@ def test_the_old_service_makes_room_for_its_successor(release):
     release.upgrades_to(on_node_port("web-public", port, targetPort=8080))
 
 
-@case("nodeport-rename")
+@case("nodeport-rename", helm=4)
 def test_going_back_keeps_the_node_port_and_the_address(release):
     port = spec(release, "web")["ports"][0]["nodePort"]
     release.shown_as("failed", last_good=1)

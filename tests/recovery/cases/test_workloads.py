@@ -177,7 +177,7 @@ def test_a_job_is_left_as_it_is_by_default(release):
     release.upgrades_to(config_map("settings", schema="3"), job("seed", "1"))
 
 
-@case("job-template")
+@case("job-template", helm=4)
 def test_going_back_does_not_run_a_job_twice(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(1)) == {"ConfigMap/settings": "patchable", "Job/seed": "in_sync"}
@@ -202,7 +202,7 @@ def test_going_back_replaces_the_stuck_pod_alone(release):
     release.upgrades_to(stateful_set("db", "3"))
 
 
-@case("statefulset-bad-image")
+@case("statefulset-bad-image", helm=3)
 def test_there_is_no_way_forward_to_an_image_that_cannot_be_pulled(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(2)) == {"StatefulSet/db": "in_sync"}
@@ -247,7 +247,7 @@ def test_a_statefulset_moves_to_its_new_service_with_the_same_pods(release):
     release.upgrades_to(*db_behind("db-peers", "2"))
 
 
-@case("statefulset-service-name")
+@case("statefulset-service-name", helm=4)
 def test_going_back_deletes_the_new_service(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(1))["Service/db-peers"] == "extra"
