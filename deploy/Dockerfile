@@ -21,7 +21,10 @@ COPY . .
 RUN /tools/bin/uv sync --no-dev --no-editable --compile-bytecode --extra postgres --extra redis
 
 FROM ${BASE}
-RUN useradd --uid 10001 --no-create-home --home-dir /data refloat \
+# Base images leave out the compiled standard library, and each command would compile it again.
+RUN python3 -m compileall -q -x '/(tests?|lib2to3|site-packages)/' \
+        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \
+    && useradd --uid 10001 --no-create-home --home-dir /data refloat \
     && install -d -o refloat -m 0700 /data
 COPY --from=build /helm/bin/helm /usr/local/bin/helm
 COPY --from=build /opt/refloat /opt/refloat

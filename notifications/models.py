@@ -33,8 +33,13 @@ _AWAITED_BY: dict[str, tuple[str, ...]] = {
     Event.BATCH_REJECTED: (Event.BATCH_PROPOSED,),
     Event.BATCH_CANCELLED: (Event.BATCH_PROPOSED, Event.BATCH_STALE),
 }
-# As Apprise names them.
-_ON_CALL_SERVICES = ("Pager Duty", "Opsgenie", "Jira", "Splunk On-Call")
+# As Apprise names them, each with the attribute that holds the key of an incident.
+ON_CALL_SERVICES = {
+    "Pager Duty": "dedup",
+    "Opsgenie": "alias",
+    "Jira": "alias",
+    "Splunk On-Call": "entity_id",
+}
 
 
 class Kind(models.TextChoices):
@@ -68,7 +73,7 @@ class Route(models.Model):
     @property
     def tracks_incidents(self) -> bool:
         """Its receiver opens and resolves an incident for each release, so nothing is merged."""
-        return self.kind == Kind.APPRISE and self.destination in _ON_CALL_SERVICES
+        return self.kind == Kind.APPRISE and self.destination in ON_CALL_SERVICES
 
     def covers(self, cluster: str, namespace: str) -> bool:
         return fnmatchcase(cluster, self.cluster) and fnmatchcase(namespace, self.namespace)

@@ -9,22 +9,15 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import quote
 
-from notifications.models import Event, Notification
+from notifications.models import ON_CALL_SERVICES, Event, Notification
 from notifications.posting import post_json
 
 # An outage has its own incident, because Helm can succeed while the application stays down.
 OUTAGE, TROUBLE = "outage", "trouble"
-# By Apprise's module for the service: the attribute that holds the key.
-_KEY_ATTRIBUTES = {
-    "pagerduty": "dedup",
-    "opsgenie": "alias",
-    "jira": "alias",
-    "splunk": "entity_id",
-}
 
 
 def keeps_incidents(service: Any) -> bool:
-    return _name(service) in _KEY_ATTRIBUTES
+    return str(service.service_name) in ON_CALL_SERVICES
 
 
 def incident_keys(notification: Notification) -> list[str]:
@@ -46,7 +39,7 @@ def trouble_opened_by(release: str) -> str | None:
 
 def aim(service: Any, key: str) -> None:
     """A key in the route's URL has the last word."""
-    attribute = _KEY_ATTRIBUTES[_name(service)]
+    attribute = ON_CALL_SERVICES[str(service.service_name)]
     # Apprise gives Splunk On-Call one key for the whole route.
     default = f"{service.app_id}/{service.routing_key}" if attribute == "entity_id" else None
     if getattr(service, attribute) in (None, "", default):
@@ -59,21 +52,16 @@ def aim(service: Any, key: str) -> None:
 
 
 def closes_by_alias(service: Any) -> bool:
-    return _KEY_ATTRIBUTES[_name(service)] == "alias"
+    return ON_CALL_SERVICES[str(service.service_name)] == "alias"
 
 
 def close_by_alias(service: Any, note: str) -> None:
     """Opsgenie and Jira Service Management have the same API for alerts."""
-    addresses = getattr(
-        import_module(type(service).__module__), f"{_name(service).upper()}_API_LOOKUP"
-    )
+    module = import_module(type(service).__module__)
+    addresses = getattr(module, f"{str(service.service_name).upper()}_API_LOOKUP")
     alert = f"{addresses[service.region_name]}/{quote(service.alias, safe='')}"
     post_json(
         f"{alert}/close?identifierType=alias",
         json.dumps({"source": "Refloat", "note": note}).encode(),
         {"Authorization": f"GenieKey {service.apikey}"},
     )
-
-
-def _name(service: Any) -> str:
-    return type(service).__module__.rpartition(".")[2]

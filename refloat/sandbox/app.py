@@ -67,6 +67,8 @@ class App:
             **{f"HELM_{kind}_HOME": str(folder / "helm") for kind in ("CACHE", "CONFIG", "DATA")},
             "GOGC": "400",  # both programs are short-lived
         }
+        # Given to each install and upgrade.
+        self.flags: list[str] = []
         self._outside: list[str] = []
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -252,7 +254,7 @@ class App:
         return self.latest
 
     def _upgrade(self) -> list[str | Path]:
-        return ["upgrade", "--install", self.name, self._latest()]
+        return ["upgrade", "--install", self.name, self._latest(), *self.flags]
 
     def _run(self, command: list[str | Path], *, fails: bool, stdin: str | None = None) -> str:
         result = subprocess.run(

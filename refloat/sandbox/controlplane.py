@@ -139,7 +139,7 @@ class ControlPlane(Cluster):
 
     def spawn(self, name: str, *command: str | Path, **variables: str) -> None:
         # None of the user's environment: ETCD_* would override flags, a proxy divert webhooks.
-        env = {"PATH": os.defpath, "GOGC": "200", **variables}
+        env = {"PATH": os.defpath, "GOGC": "400", **variables}
         if name in self.children:
             raise SandboxError(f"The sandbox's {name} is already running.")
         self.children[name] = Child(command, log=self.folder / f"{name}.log", env=env)

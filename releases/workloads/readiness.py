@@ -24,6 +24,8 @@ class Readiness:
     # and the message with it. That can be about an earlier spec.
     reported: str = ""
     message: str = ""
+    # Its controller says that it does not know, as it does while it works or has lost contact.
+    is_unsure: bool = False
 
 
 READY = Readiness(ready=True)
@@ -207,7 +209,9 @@ def _by_conventions(obj: Json) -> Readiness:
         return READY
     if _holds(obj, "Stalled"):
         return _reporting(found, stalled)
-    return _reporting(found, ready) if str(ready.get("status")) == "False" else found
+    if str(ready.get("status")) == "False":
+        return _reporting(found, ready)
+    return replace(found, is_unsure=ready.get("status") == "Unknown")
 
 
 def observed_generation(obj: Json) -> int | None:

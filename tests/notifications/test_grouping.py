@@ -7,7 +7,7 @@ from notifications.delivery import deliver_due
 from notifications.grouping import MOST_WAITS, Group
 from notifications.models import Delivery, Notification, Route
 from notifications.queue import Message, enqueue_for_releases
-from tests.notifications.test_outbox import let_time_pass, route, tell
+from tests.notifications.telling import let_time_pass, route, tell
 
 pytestmark = [pytest.mark.django_db, pytest.mark.portable]
 

@@ -1,9 +1,7 @@
 import io
-import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from importlib import import_module
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -17,42 +15,11 @@ from audit.models import Entry
 from notifications import through_apprise
 from notifications.delivery import BACK_OFF, deliver_due
 from notifications.models import Delivery, Notification, Route
-from notifications.queue import enqueue
-from notifications.routes import add_route, try_route, visible_routes
+from notifications.routes import try_route, visible_routes
 from notifications.senders import new_secret
+from tests.notifications.telling import BAIT, LINK, assert_harmless, let_time_pass, route, tell
 
 pytestmark = pytest.mark.django_db
-
-BAIT = "<!channel> @here <at>admin</at> [fix](https://bait.example.com) <b>now</b>"
-LINK = "https://refloat.test/releases/prod/shop/app/"
-keys = itertools.count()
-
-
-def tell(*, event="release.trouble", cluster="prod", namespace="shop", name="app", **more):
-    ref = f"{cluster}/{namespace}/{name}"
-    said = {"title": f"{ref} failed", "text": BAIT, "dedupe_key": str(next(keys)), **more}
-    return enqueue(
-        event=event,
-        cluster=cluster,
-        namespace=namespace,
-        release=ref,
-        path=f"/releases/{ref}/",
-        **said,
-    )
-
-
-def route(url, kind="webhook", name="ops", **more):
-    return add_route(caller=None, name=name, kind=kind, url=url, **more)[1]
-
-
-def let_time_pass():
-    Delivery.objects.update(due_at=timezone.now())
-
-
-def assert_harmless(text):
-    assert "channel" in text
-    for live in ("<!", "@here", "<at>", "](https://bait", "bait.example.com", "<b>"):
-        assert live not in text
 
 
 def test_a_webhook_is_signed_so_that_the_standard_library_verifies_it(receiver):
@@ -301,25 +268,6 @@ def test_teams_takes_a_workflows_url_as_it_is_copied(new_receiver, monkeypatch, 
     assert LINK in text
 
 
-@pytest.mark.parametrize("end", ["plan.succeeded", "release.mended"])
-def test_pagerduty_gets_one_incident_a_release_which_its_recovery_resolves(
-    receiver, monkeypatch, end
-):
-    from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
-
-    for region in PAGERDUTY_API_LOOKUP:
-        monkeypatch.setitem(PAGERDUTY_API_LOOKUP, region, receiver.url)
-    route("pagerduty://routing-key@api-key", "apprise")
-    tell(text=f"{BAIT}\n" * 200)
-    tell(event=end, title="Recovered")
-    assert deliver_due() == 2
-    opened, closed = (post.json for post in receiver.received)
-    assert (opened["event_action"], closed["event_action"]) == ("trigger", "resolve")
-    assert opened["dedup_key"] == closed["dedup_key"]
-    assert len(opened["payload"]["summary"]) <= 1024
-    assert_harmless(opened["payload"]["summary"])
-
-
 def test_mail_through_apprise(new_receiver):
     server = new_receiver(mail=True)
     route(f"mailto://{server.address}?from=refloat@example.com&to=ops@example.com", "apprise")
@@ -330,65 +278,6 @@ def test_mail_through_apprise(new_receiver):
     assert mail["Subject"].startswith("app failed")
     assert_harmless(mail.get_body().get_content())
     assert LINK in mail.get_body().get_content()
-
-
-@pytest.mark.parametrize("name", ["opsgenie", "jira"])
-def test_an_alert_is_opened_and_closed_by_its_alias(receiver, monkeypatch, name):
-    addresses = getattr(import_module(f"apprise.plugins.{name}"), f"{name.upper()}_API_LOOKUP")
-    for region in addresses:
-        monkeypatch.setitem(addresses, region, f"{receiver.url}/v2/alerts")
-    receiver.body = b'{"requestId": "1"}'
-    route(f"{name}://api-key", "apprise")
-    for event in ("release.trouble", "release.down", "plan.proposed", "plan.succeeded"):
-        tell(event=event)
-    tell(event="release.removed", data={"ends": ["outage"]})
-    assert deliver_due() == 5
-    trouble, outage, joined = (post.json["alias"] for post in receiver.received[:3])
-    assert trouble == joined != outage
-    assert [post.path for post in receiver.received[3:]] == [
-        f"/v2/alerts/{alias}/close?identifierType=alias" for alias in (trouble, outage)
-    ]
-    assert {post.headers["Authorization"] for post in receiver.received} == {"GenieKey api-key"}
-    assert Route.objects.get().tracks_incidents
-
-
-def test_a_proposal_alone_pages_nobody():
-    route("pagerduty://routing-key@api-key", "apprise")
-
-    def is_sent():
-        return tell(event="plan.proposed").deliveries.exists()
-
-    assert not is_sent()
-    tell(), tell(event="plan.succeeded", data={"ends": []})
-    assert is_sent()
-    tell(event="plan.succeeded")
-    assert not is_sent()
-    Route.objects.update(events=["plan.proposed"])
-    assert is_sent()
-
-
-def test_a_release_that_serves_after_its_plan_failed_resolves_the_page(release_row, goes):
-    route("pagerduty://routing-key@api-key", "apprise")
-    route("https://hooks.example.com/", name="chat")
-    release = release_row("app", "healthy")
-    goes(release, "down")
-    tell(event="plan.failed")
-
-    goes(release, "serving")
-
-    ended = Delivery.objects.filter(notification__event="release.mended")
-    assert [each.route.name for each in ended] == ["ops"]
-
-
-def test_splunk_on_call_gets_one_incident_a_release(receiver, monkeypatch):
-    monkeypatch.setattr("apprise.plugins.splunk.NotifySplunk.notify_url", receiver.url)
-    route("splunk://routing@api-key", "apprise")
-    tell(), tell(name="other"), tell(event="release.mended")
-    assert deliver_due() == 3
-    opened, other, closed = (post.json for post in receiver.received)
-    assert opened["entity_id"] == closed["entity_id"] != other["entity_id"]
-    assert (opened["message_type"], closed["message_type"]) == ("CRITICAL", "RECOVERY")
-    assert Route.objects.get().tracks_incidents
 
 
 def test_a_routes_state_is_that_of_its_latest_attempt(receiver):

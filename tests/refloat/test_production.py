@@ -27,7 +27,9 @@ def test_the_portable_tests_pass_on_postgresql(postgres, sandbox, tmp_path):
     env = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     env["REFLOAT_TEST_DATABASE_URL"] = postgres.new_database()
     env["REFLOAT_TEST_KUBECONFIG"] = str(sandbox.kubeconfig)
-    options = ["-m", "portable", "-n", "0", "-q", "-p", "no:cacheprovider"]
+    # To collect every file would take as long as to run these.
+    files = [it for it in (ROOT / "tests").rglob("test_*.py") if "mark.portable" in it.read_text()]
+    options = ["-m", "portable", "-n", "0", "-q", "-p", "no:cacheprovider", *sorted(files)]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options, f"--basetemp={tmp_path / 'inner'}"],
         cwd=ROOT,

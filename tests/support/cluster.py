@@ -211,7 +211,13 @@ def helm(request):
 
 
 @pytest.fixture
-def new_app(request, new_namespace, tmp_path):
+def helm_validates():
+    """Override it where Helm's verdict on a chart is what Refloat is held to."""
+    return False
+
+
+@pytest.fixture
+def new_app(request, new_namespace, tmp_path, helm_validates):
     """new_app(helm, name="app", namespace=a new one, cluster=sandbox): a release's driver."""
     numbers = itertools.count()
 
@@ -219,6 +225,10 @@ def new_app(request, new_namespace, tmp_path):
         cluster = cluster or request.getfixturevalue("sandbox")
         folder = tmp_path / f"{name}-{next(numbers)}"
         app = App(cluster, namespace or new_namespace(cluster), helm, folder, name=name)
+        # Half of Helm's work is to read the schemas, only to find that this server has no need of
+        # its checks. The old server does need them.
+        if not helm_validates and cluster.name != "old-sandbox":
+            app.flags = ["--disable-openapi-validation"]
         if not isinstance(cluster, controlplane.ControlPlane):
             request.addfinalizer(app.clean_up)
         return app

@@ -126,6 +126,8 @@ class Broken:
 
     def same_chart_does_as_foretold(self, *flags):
         """Tries the chart that broke the release once more. True if it failed again."""
+        # With all its checks, since its verdict is what the plan is held to.
+        self.app.flags = []
         if self.plan["will_fail_again"]:
             self.app.deploy_fails(*flags)
         else:

@@ -80,6 +80,10 @@ def follow_the_notes(refloat, notes):
 def check_the_container(refloat):
     assert refloat.run("id -u") == "10001\n"
     assert re.search(r"^\S+ / \S+ ro,", refloat.run("cat /proc/mounts"), re.MULTILINE)
+    # With a read-only root, whatever is not compiled yet is compiled at every start.
+    assert (
+        refloat.run("python -c 'import os, ssl; print(os.path.exists(ssl.__cached__))'") == "True\n"
+    )
     assert refloat.run("helm version --short").startswith(f"v{programs.HELM[4]}")
 
 

@@ -59,3 +59,8 @@ def carry_out():
         raise AssertionError("The field ownership never settled.")
 
     return run
+
+
+@pytest.fixture
+def helm_validates():
+    return True

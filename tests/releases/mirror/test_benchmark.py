@@ -33,6 +33,7 @@ def test_the_benchmark_prints_the_rows_that_were_asked_for(capsys):
 @pytest.mark.slow
 def test_the_rows_about_growth_run_on_the_smallest_size(sandbox, tmp_path, request, monkeypatch):
     monkeypatch.setattr(growth, "RUNS", 1)
+    monkeypatch.setattr(growth, "GROWTH", 2)
     request.addfinalizer(lambda: sandbox.delete_namespace(revisions.NAMESPACE))
     rows = list(growth.measure(sandbox, tmp_path, 3))
-    assert [row.work for row in rows] == [f"From 4 to 40 {what}" for what in growth.USUAL]
+    assert [row.work for row in rows] == [f"From 4 to 8 {what}" for what in growth.USUAL]

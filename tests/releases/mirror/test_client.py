@@ -263,6 +263,11 @@ def test_a_sign_in_page_is_not_taken_for_an_answer(stub):
         stub((200, "text/html", "<p>")).get("/")
 
 
+def test_json_that_cannot_be_read_is_an_error_and_no_empty_answer(stub):
+    with pytest.raises(KubeError, match="nested too deeply"):
+        stub((200, "application/json", '{"a":' * 5000 + "1" + "}" * 5000)).get("/")
+
+
 def test_a_proxy_gets_its_password_and_no_token(stub):
     with pytest.raises(KubeError):
         stub((403, "text/plain", ""), as_proxy=True).get("/")

@@ -118,7 +118,6 @@ MOUNT = [{"persistentVolumeClaim": {"claimName": "data"}}]
         [workload(), claim(phase="Pending")],
         [STATEFUL, service("db"), endpoints("db"), service("db-2", selector=SPARE_POD)],
         [workload(), service(), endpoints(), NO_NODES, service("agent")],
-        [reporting("example.com/v1", "Database", "Ready", "Unknown")],
         [],
     ],
 )
@@ -267,6 +266,14 @@ def test_a_workload_that_an_operator_runs_is_the_releases_own():
         "down",
         "Deployment db-main has no ready pods.",
     )
+
+
+def test_a_resource_whose_operator_is_unsure_is_neither_fine_nor_an_alarm():
+    unsure = reporting("example.com/v1", "Database", "Ready", "Unknown")
+    assert check([workload(), unsure]) == ("unknown", "Database db reports Ready=Unknown.")
+    assert check([workload(ready=0), unsure])[0] == "down"
+    unsure["metadata"]["namespace"] = "vault"
+    assert "db" not in check([unsure])[1]
 
 
 def test_what_could_not_be_read_is_never_fine():

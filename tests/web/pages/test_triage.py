@@ -116,3 +116,23 @@ def test_helms_error_finds_its_release_even_after_a_rollback(client, viewer, rel
 def test_a_row_names_the_field_where_helm_says_spec(app3, mirrored, case, field):
     CASES[case](app3)
     assert f"cannot change {field}" in mirrored(app3.namespace).summary
+
+
+def test_a_polled_reading_is_shared_briefly_and_only_between_equal_grants(
+    client, new_caller, release_row, wait_for
+):
+    def polled(caller, **query):
+        client.force_login(caller.user)
+        answer = client.get("/", query, headers={"HX-Request": "true", "HX-Target": "triage"})
+        return sorted(row["release"].name for row in answer.context["rows"])
+
+    everywhere, alike = new_caller("a", "viewer"), new_caller("b", "viewer")
+    confined = new_caller("c", "viewer", namespace="shop")
+    release_row("cart"), release_row("vault", namespace="secret")
+
+    assert polled(everywhere) == ["cart", "vault"]
+    assert polled(confined) == ["cart"]
+    assert polled(everywhere, q="vault") == ["vault"]
+    release_row("new")
+    assert "new" in found(client, "")
+    wait_for(lambda: polled(alike) == ["cart", "new", "vault"], 10)
