@@ -142,7 +142,7 @@ def _take_step(run: Run, row: Step, step: StepSpec) -> None:
 def _check_before(run: Run, step: StepSpec) -> None:
     """After a wait, checks every object that is still to be written: to stop before the first
     of them is better than to stop halfway. Each step checks its own again as it writes."""
-    # These two look at the records themselves, before anything comes of them.
+    # The first checks the records itself, and the second writes nothing before it has.
     if isinstance(step, OpenRecord | Wait):
         run.stop_if_cancelled()
     else:

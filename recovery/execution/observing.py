@@ -26,7 +26,7 @@ from releases.workloads.judge import (
     health_of,
     judge,
 )
-from releases.workloads.snapshot import Snapshot, Unread
+from releases.workloads.snapshot import Unread
 
 logger = logging.getLogger(__name__)
 
@@ -75,14 +75,11 @@ def _observe(run: Run) -> tuple[Health, list[str]]:
     deadline, pause = time.monotonic() + SETTLE_SECONDS, 0.2
     while True:
         comparison = comparer.compare()
-        snapshot = _snapshot(run, comparison, is_applied=is_applied)
-        health = judge(snapshot)
-        health = health_of(health.problems, scopes) if health.problems else health
+        health = _health(run, comparison, scopes, is_applied=is_applied)
         if not is_applied:
             return health, []
         as_predicted = _WORST_FIRST.index(health.condition) >= predicted
-        stays_unknown = health.condition == Condition.UNKNOWN and not snapshot.unsure
-        if as_predicted or stays_unknown or time.monotonic() > deadline:
+        if as_predicted or health.condition == Condition.UNKNOWN or time.monotonic() > deadline:
             # An undo aims only at the objects that it has backups of.
             is_undo = comparison.target.origin == Origin.BACKUPS
             shown = (it for it in comparison.resources if it.identity.namespace in scopes)
@@ -91,7 +88,7 @@ def _observe(run: Run) -> tuple[Health, list[str]]:
         run.sleep(pause := pause * 2)
 
 
-def _snapshot(run: Run, comparison: Comparison, *, is_applied: bool) -> Snapshot:
+def _health(run: Run, comparison: Comparison, scopes: set[str], *, is_applied: bool) -> Health:
     plan, changes = run.plan, Changes(comparison)
     if is_applied:
         row = run.cluster.releases.filter(namespace=plan.namespace, name=plan.name).first()
@@ -106,10 +103,11 @@ def _snapshot(run: Run, comparison: Comparison, *, is_applied: bool) -> Snapshot
         expected = expected_after(left, from_text(row.expected if row else ""))
     else:
         expected = expected_now(comparison.subject)
-    snapshot = read_snapshot(run.client, comparison, expected, always_causes=False)
+    snapshot = read_snapshot(run.client, comparison, expected)
     unconfirmed = {
         step.identity: Unread(row.result)
         for row, step in zip(plan.steps.all(), run.script.steps, strict=True)
         if step.identity and row.notes.get("unchecked")
     }
-    return replace(snapshot, unread={**snapshot.unread, **unconfirmed})
+    health = judge(replace(snapshot, unread={**snapshot.unread, **unconfirmed}))
+    return health_of(health.problems, scopes) if health.problems else health

@@ -1,7 +1,7 @@
 """Deploy a revision's chart again, rendered by Helm with other values or in another version."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from access.refusals import BadInput
@@ -16,7 +16,7 @@ from recovery.steps.actions import Direction
 from releases.charts.changing import RenderFacts
 from releases.compare.record_size import size_blocker
 from releases.compare.result import Resource
-from releases.kube.identity import Identity
+from releases.kube.identity import Identity, Json
 from releases.observe import subject_of
 
 MAX_NAMED = 10
@@ -71,11 +71,16 @@ class Rerender(Goal):
         return str(workload) in self.facts.keep_checksum and super().restarts_for(workload, config)
 
     def notes(self, compared: ReleaseComparison, choices: Choices) -> Iterator[tuple[Topic, str]]:
-        facts = self.facts
-        for each in facts.values[:MAX_NAMED]:
-            what = "The chart's default" if each.is_default else "The value"
-            before, after = shortened(each.before), shortened(each.after)
-            yield Topic.WARNINGS, f"{what} {each.path} changes from {before} to {after}."
-        if (more := len(facts.values) - MAX_NAMED) > 0:
-            yield Topic.WARNINGS, f"{more} more values or defaults change."
-        yield from ((Topic.WARNINGS, each) for each in facts.warnings)
+        sentences = value_sentences([asdict(each) for each in self.facts.values])
+        yield from ((Topic.WARNINGS, each) for each in (*sentences, *self.facts.warnings))
+
+
+def value_sentences(changes: Sequence[Json]) -> list[str]:
+    """For chat and the terminal. A plan's page has a table instead."""
+    sentences = []
+    for each in changes[:MAX_NAMED]:
+        what = "The chart's default" if each["is_default"] else "The value"
+        before, after = shortened(each["before"]), shortened(each["after"])
+        sentences.append(f"{what} {each['path']} changes from {before} to {after}.")
+    more = len(changes) - MAX_NAMED
+    return sentences + [f"{more} more values or defaults change."] * (more > 0)

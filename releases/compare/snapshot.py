@@ -11,7 +11,6 @@ from releases.snapshots.reading import SnapshotReader
 from releases.workloads import kinds
 from releases.workloads.documents import bodies_in
 from releases.workloads.expected import expected_in
-from releases.workloads.judge import Condition, judge
 from releases.workloads.objects import Object, Service, parse
 from releases.workloads.snapshot import Expected, Snapshot, Unread
 
@@ -32,11 +31,8 @@ def read_snapshot(
     comparison: Comparison,
     expected: Iterable[Expected],
     hooks: Collection[Identity] = (),
-    *,
-    always_causes: bool = True,
 ) -> Snapshot:
-    """With every part but the quotas. It reads nothing in a namespace that the comparison hides.
-    Without `always_causes`, it reads those only if something is wrong."""
+    """With every part but the quotas. It reads nothing in a namespace that the comparison hides."""
     reader, home = SnapshotReader(client), comparison.subject.namespace
     resources = {each.identity: each for each in comparison.resources}
     visible = visible_namespaces(comparison)
@@ -72,8 +68,7 @@ def read_snapshot(
         it.namespace for it in (*resources, *hooks) if kinds.kind_of(it) in with_pods
     } & visible
     snapshot = reader.with_pods(replace(snapshot, unread=unread), places)
-    is_wanted = always_causes or judge(snapshot).condition != Condition.SERVING
-    return reader.with_causes(snapshot, places) if is_wanted else snapshot
+    return reader.with_causes(snapshot, places)
 
 
 def _why_unread(client: KubeClient, resource: Resource) -> Unread | None:

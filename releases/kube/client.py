@@ -158,7 +158,8 @@ class KubeClient:
         return found_in(self.read(path, **query))
 
     def read_recent(self, path: str) -> Reply:
-        """For what changes only when the API server is restarted. Never change the body."""
+        """For what is said of built-in kinds, which only a restart of the server changes.
+        Never change the body."""
         read_at, reply = self._recent.get(path, (0.0, None))
         if reply is None or time.monotonic() - read_at > RECENT_SECONDS:
             read_at, reply = time.monotonic(), self.read(path)

@@ -55,7 +55,9 @@ def _stored(cluster: Cluster, namespace: str, name: str) -> Release | None:
 def _needs_assessing(release: Release, client: KubeClient) -> bool:
     """Whether its health may have changed although its records have not."""
     is_due = release.reassess_at is not None and release.reassess_at <= timezone.now()
-    if is_due or release.health in PENDING_HEALTHS or not release.expected:
+    # The mirror may have saved it between the reading of its row and that of its history.
+    is_overtaken = not Release.objects.filter(pk=release.pk, stamp=release.stamp).exists()
+    if is_due or is_overtaken or release.health in PENDING_HEALTHS or not release.expected:
         return True
     return ServedApis(client).unserved(release.apis, release.unserved) != release.unserved
 

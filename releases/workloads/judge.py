@@ -83,10 +83,8 @@ def judge(snapshot: Snapshot) -> Health:
     """At this moment, with no grace period. What could not be read is never fine."""
     if problems := _Judge(snapshot).problems():
         return health_of(problems)
-    reasons = [each.reason for each in snapshot.unread.values()]
-    reasons += [_unsure(each, snapshot.namespace) for each in snapshot.unsure]
-    if reasons:
-        return Health(Condition.UNKNOWN, _few(list(dict.fromkeys(reasons))))
+    if reasons := dict.fromkeys(each.reason for each in snapshot.unread.values()):
+        return Health(Condition.UNKNOWN, _few(list(reasons)))
     rolling = [it for it in snapshot.workloads.values() if it.kind in kinds.ROLLING]
     idle = [
         f"{each.identity} is scaled to zero."
@@ -106,11 +104,6 @@ def health_of(problems: Sequence[Problem], shown: Collection[str] | None = None)
     condition = problems[0].condition
     worst = (it.sentence(shown) for it in problems if it.condition == condition)
     return Health(condition, _few(list(dict.fromkeys(worst))), tuple(problems))
-
-
-def _unsure(identity: Identity, namespace: str) -> str:
-    problem = Problem(identity, Condition.UNKNOWN, Symptom.NOT_READY, "reports Ready=Unknown")
-    return problem.sentence([namespace])
 
 
 def _few(sentences: list[str]) -> str:

@@ -24,8 +24,6 @@ class Readiness:
     # and the message with it. That can be about an earlier spec.
     reported: str = ""
     message: str = ""
-    # Its controller says that it does not know, as it does while it works or has lost contact.
-    is_unsure: bool = False
 
 
 READY = Readiness(ready=True)
@@ -209,9 +207,7 @@ def _by_conventions(obj: Json) -> Readiness:
         return READY
     if _holds(obj, "Stalled"):
         return _reporting(found, stalled)
-    if str(ready.get("status")) == "False":
-        return _reporting(found, ready)
-    return replace(found, is_unsure=ready.get("status") == "Unknown")
+    return _reporting(found, ready) if str(ready.get("status")) in ("False", "Unknown") else found
 
 
 def observed_generation(obj: Json) -> int | None:

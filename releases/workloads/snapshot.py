@@ -154,11 +154,6 @@ class Snapshot:
             it.name for it in nodes if not ((node := self.objects[it]) and node.readiness.ready)
         }
 
-    @property
-    def unsure(self) -> list[Identity]:
-        """The release's objects whose controller does not know whether they are ready."""
-        return [name for name, each in self.members.items() if each.readiness.is_unsure]
-
     def warnings_about(self, identity: Identity, uid: str = "") -> list[Event]:
         found = self._events_by_object.get((identity.kind, identity.namespace, identity.name), [])
         return [each for each in found if not uid or each.uid in ("", uid)]

@@ -28,7 +28,7 @@ def requests(monkeypatch):
 def test_a_release_that_has_not_changed_is_not_saved_again(release, django_assert_num_queries):
     release.breaks(BLOCKER[:1], BLOCKER[1:])
     stamp = release.mirror().stamp
-    with django_assert_num_queries(2):
+    with django_assert_num_queries(3):
         assert release.mirror().stamp == stamp
     release.app.rollback(1)
     assert release.mirror().revision == 3

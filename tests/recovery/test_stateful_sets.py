@@ -2,6 +2,7 @@ import pytest
 
 from access.refusals import BadInput
 from recovery.steps.actions import Action
+from refloat.sandbox.cases.workloads import db_with_disks
 from refloat.sandbox.objects import claim_spec, named, service, stateful_set, workload
 from tests.recovery.desk import BLOCKER, images, relabelled
 
@@ -130,3 +131,12 @@ def test_a_recreated_daemonset_really_rolls_out_its_new_image(release, wait_for)
     release.recover()
 
     assert (images(release.app), release.ownerless()) == (["agent:2"], [])
+
+
+def test_a_claim_that_is_in_no_manifest_counts_for_the_result(release, after_write):
+    release.breaks(*([db_with_disks("1Gi", "1"), each] for each in BLOCKER))
+    app, claims = release.app, release.app.objects("pvc")
+    path = app.path("pvc", claims[0]["metadata"]["name"])
+    after_write("POST", "secrets", lambda: app.api.request("DELETE", path))
+
+    assert "is Terminating" in release.leave_unwell(1).error

@@ -193,9 +193,16 @@ def firefox(folder, *, scripts=True):
 
 
 @pytest.fixture(scope="session")
-def running_firefox(tmp_path_factory):
+def _firefox(tmp_path_factory):
     with firefox(tmp_path_factory.mktemp("firefox")) as browser:
         yield browser
+
+
+@pytest.fixture
+def running_firefox(_firefox):
+    yield _firefox
+    # So that no page goes on polling.
+    _firefox.driver.get("about:blank")
 
 
 @pytest.fixture
@@ -203,6 +210,4 @@ def browser(running_firefox, stack):
     """At desktop size, on the running Refloat."""
     running_firefox.site = stack.url
     running_firefox.resize(DESKTOP)
-    yield running_firefox
-    # So that no page goes on polling.
-    running_firefox.driver.get("about:blank")
+    return running_firefox

@@ -21,6 +21,7 @@ from recovery.git.pull_requests import open_pull_request
 from recovery.git.sources import source_of
 from recovery.goals.registry import kind_of_plan
 from recovery.goals.request import Location
+from recovery.goals.rerender import value_sentences
 from recovery.goals.undo import why_no_undo
 from recovery.models import ACTIVE, Plan, State, StepState
 from recovery.planning.confirming import NeedsConfirmation
@@ -133,7 +134,8 @@ def _progress(caller: Caller, plan: Plan, *, is_poll: bool) -> Context:
     release = visible_releases(caller).filter(cluster__name=plan.cluster, **names).first()
     powers = powers_over(caller, plan)
     # Each sentence is said once, in the gravest place that has it.
-    said = set(dangers(plan))
+    values = (plan.choices.get("rendering") or {}).get("values", ())
+    said = {*dangers(plan), *value_sentences(values)}
 
     def unsaid(sentences: list[str]) -> list[str]:
         new = [each for each in dict.fromkeys(sentences) if each not in said]

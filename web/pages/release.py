@@ -19,7 +19,7 @@ from recovery.models import OPEN
 from recovery.pausing import pause_release, resume_release
 from recovery.plans.queries import visible_plans
 from recovery.proposing import propose_plan
-from recovery.suggesting import find_ways, has_failed_in_helm
+from recovery.suggesting import Way, Ways, find_ways, has_failed_in_helm
 from releases.diagnosis.report import Cause, diagnose, recorded_causes
 from releases.documents import values_between
 from releases.incidents import is_same_title, known_causes, open_incident, remember_causes
@@ -52,7 +52,8 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
 
     revisions = list(release.loaded_history.values())
     timeline = timeline_of(release, revisions)
-    target = revision_in(request, "target") or _default_target(release, timeline)
+    chosen = revision_in(request, "target")
+    target = chosen or _default_target(release, timeline)
     plans = visible_plans(caller).filter(cluster=cluster, namespace=namespace, name=name)
     open_plans = list(plans.filter(state__in=OPEN)[:3])
     context: Context = {
@@ -60,6 +61,7 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
         "tab": "release",
         "timeline": timeline,
         "target": target,
+        "chosen_target": chosen,
         "targets": [each for each in reversed(revisions) if not each.problem],
         "seen": revision_in(request, "seen") or release.revision,
         "state": _state_of(release, [(each.pk, each.state) for each in open_plans]),
@@ -76,11 +78,11 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
     else:
         attempt = newest_attempt(release, timeline)
         if refusal or "live" in request.GET:
-            context |= _live(request, caller, release, target, attempt)
+            context |= _live(request, caller, release, target, attempt, is_chosen=bool(chosen))
         diagnosis = context.get("diagnosis")
         causes = diagnosis.causes if diagnosis else recorded_causes(release)
         down = release.condition == "down" or bool(context.get("outages"))
-        context |= ways_for(caller, release, timeline, context.get("found_ways"), target)
+        context |= ways_for(caller, release, timeline, context.get("found_ways"), context["target"])
         context |= _with_earlier_causes(release, causes) | {"down": down}
         context |= _what_changed(caller, release, revisions, attempt)
     fragments = ("history", "recovery")
@@ -93,6 +95,13 @@ def _default_target(release: Release, timeline: Timeline) -> int:
     return newest_attempt(release, timeline)
 
 
+def _suggested_target(release: Release, ways: Ways) -> int | None:
+    """So that the page's form proposes what its head suggests."""
+    first = next(iter(ways.suggestions), None)
+    is_shown_here = first and release.is_troubled and first.way != Way.EDIT
+    return first.request.get("target") if first and is_shown_here else None
+
+
 def _state_of(release: Release, plans: list[tuple[int, str]]) -> str:
     """When this changes, an open page asks for its diagnosis again."""
     helm = release.revision, release.status, release.health, release.last_good_revision
@@ -101,11 +110,19 @@ def _state_of(release: Release, plans: list[tuple[int, str]]) -> str:
 
 
 def _live(
-    request: HttpRequest, caller: Caller, release: Release, target: int, attempt: int
+    request: HttpRequest,
+    caller: Caller,
+    release: Release,
+    target: int,
+    attempt: int,
+    *,
+    is_chosen: bool,
 ) -> Context:
     posted = posted_form(request)
     try:
         ways = find_ways(caller=caller, release=release)
+        if not is_chosen:
+            target = _suggested_target(release, ways) or target
         if target not in ways.compared:
             ways.compared[target] = compare_with_revision(
                 caller=caller, release=release, target=target
@@ -124,7 +141,7 @@ def _live(
     remember_causes(release, diagnosis.causes)
     form = form_for(ways.compared[target], posted, page_url=f"{request.path}?target={target}&")
     found = {"diagnosis": diagnosis, "found_ways": ways, "outages": list(diagnosis.outages)}
-    return {**form, **found, "live": True}
+    return {**form, **found, "target": target, "live": True}
 
 
 def _with_earlier_causes(release: Release, causes: Sequence[Cause]) -> Context:

@@ -25,7 +25,9 @@ NOTHING_TO_UNDO = {
 
 @pytest.mark.parametrize(
     ("release", "health", "later"),
-    [under(name, *row) for name, row in NOTHING_TO_UNDO.items()],
+    [under(name, *row) for name, row in NOTHING_TO_UNDO.items()]
+    # Here the next upgrade merges a list, which each Helm does in its own way.
+    + [under("duplicate-env", 3, *NOTHING_TO_UNDO["duplicate-env"][1:])],
     indirect=["release"],
 )
 def test_going_back_only_mends_the_record(release, health, later):

@@ -177,7 +177,7 @@ def test_a_job_is_left_as_it_is_by_default(release):
     release.upgrades_to(config_map("settings", schema="3"), job("seed", "1"))
 
 
-@case("job-template", helm=4)
+@case("job-template")
 def test_going_back_does_not_run_a_job_twice(release):
     release.shown_as("failed", last_good=1)
     assert verdicts(release.diff(1)) == {"ConfigMap/settings": "patchable", "Job/seed": "in_sync"}

@@ -51,6 +51,7 @@ def test_the_page_and_the_terminal(release, running_firefox, live_server, operat
     browser.resize(DESKTOP)
     browser.follow("Propose this change")
     browser.see("Deploy revision 2 with 2 new values")
+    assert browser.text.count("99999") == 1
 
     (tmp_path / "values.yaml").write_bytes("port: 1\r\ndebug: yes\r\n".encode("utf-16"))
     flags = ["--values", tmp_path / "values.yaml", "--set", "port=81", "--set-string", "tag=2"]

@@ -129,6 +129,7 @@ def test_no_false_alarm(live):
     ("live", "condition", "reason"),
     [
         ([workload(ready=0)], "down", "Deployment web has no ready pods."),
+        ([reporting("a.io/v1", "Db", "Ready", "Unknown")], "degraded", "reports Ready=Unknown"),
         ([workload(), service(), endpoints(ready=False)], "down", "Service web has no ready"),
         ([workload(), service(), endpoints(ports=())], "down", "Service web has no ready"),
         ([workload(), service(selector={"app": "new"})], "down", "selector matches no workload"),
@@ -266,14 +267,6 @@ def test_a_workload_that_an_operator_runs_is_the_releases_own():
         "down",
         "Deployment db-main has no ready pods.",
     )
-
-
-def test_a_resource_whose_operator_is_unsure_is_neither_fine_nor_an_alarm():
-    unsure = reporting("example.com/v1", "Database", "Ready", "Unknown")
-    assert check([workload(), unsure]) == ("unknown", "Database db reports Ready=Unknown.")
-    assert check([workload(ready=0), unsure])[0] == "down"
-    unsure["metadata"]["namespace"] = "vault"
-    assert "db" not in check([unsure])[1]
 
 
 def test_what_could_not_be_read_is_never_fine():

@@ -39,7 +39,7 @@ def test_an_outage_is_seen_on_triage_ended_by_going_back_and_kept_as_an_incident
     browser.sign_in(operator)
     deployed_but_down(app4)
     api.release(app4.id, health="healthy", condition="down", last_good_revision=1)
-    assert "Deployment app has no ready pods." in browser.find("tbody tr", "Down").text
+    assert "Down" in browser.find("tbody tr", "Deployment app has no ready pods.").text
     assert len(browser.all("tbody .badge")) == 1
     assert not browser.all("main .good")
     assert_usable(browser)

@@ -181,6 +181,10 @@ def test_a_plan_shows_a_kept_field_as_staying(browser, account, app3, page_of):
 def test_a_failed_hook_shows_its_evidence_and_can_be_skipped(browser, account, app3, page_of):
     CASES["hook-job-left-behind"](app3)
     browser.sign_in(account("operator"), then=page_of(app3))
+    browser.find("#recovery-title", "Go back to revision 1")
+    browser.find("#leading-ways #go-back[aria-current=true]")
+    browser.click("Finish the upgrade", "#other-ways a")
+    browser.find("#recovery-title", "Finish the upgrade")
     browser.click("Skip", ".hook:last-child label")
     browser.click("hook Job migrate failed", "summary")
     assert browser.all(".cause[open] .evidence summary", "Revision 2")
@@ -193,10 +197,11 @@ def test_a_loop_is_obvious_and_says_why_there_is_no_way_forward(browser, account
     browser.sign_in(account("viewer"), then=page_of(app3, health="looping"))
     loop = browser.find(".stretch.loop", "Loop: 6 failed attempts")
     assert loop.text.count("Upgrade") == loop.text.count("Rollback") == 3
-    assert "would be refused too" in browser.find(".withheld", "Patch is not available").text
-    assert "cannot fully work" in browser.find("#dead-end").text
     assert "Go back to revision 1" in browser.find("#leading-ways #go-back").text
     assert "Cannot fully work" in browser.find("#other-ways #go-finish").text
+    browser.click("Finish the upgrade", "#other-ways a")
+    assert "would be refused too" in browser.find(".withheld", "Patch is not available").text
+    assert "cannot fully work" in browser.find("#dead-end").text
     browser.see("Proposing a plan needs the operator role")
     assert browser.violations() == []
     browser.resize(PHONE)

@@ -31,7 +31,8 @@ def test_a_danger_is_confirmed_with_a_checkbox_that_outlives_another_refusal(
     fail_upgrade(app3, frozen("quick"), service("web"), because="immutable")
     path = f"/releases/{mirrored(app3.namespace).ref}/"
     client.force_login(operator.user)
-    form = fields_of(client.get(f"{path}?live=1")) | {"reason": "It is retired."}
+    assert fields_of(client.get(f"{path}?live=1"))["target"] == ["1"], "The safe way opens first."
+    form = fields_of(client.get(f"{path}?live=1&target=2")) | {"reason": "It is retired."}
 
     refused = client.post(path, form)
     text = refused.content.decode()

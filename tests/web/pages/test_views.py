@@ -172,7 +172,7 @@ def test_hundreds_of_resources_and_a_huge_one_make_a_page_of_bounded_size(
     app3.chart("2.0.0", *chart("quick"), hook("check", "fail", "pre-upgrade"))
     app3.deploy_fails()
     path = f"/releases/{mirrored(app3.namespace).ref}/"
-    page = text_of(client, operator, f"{path}?live=1")
+    page = text_of(client, operator, f"{path}?live=1&target=2")
     assert page.count('value="patch"') == 201
     assert len(page) < 1_500_000
     whole = html.unescape(re.search(r'href="([^"]+)">[\d,]+ more lines', page)[1])
