@@ -102,6 +102,8 @@ class Plan(models.Model):
         ordering = ["-id"]
         indexes = [
             models.Index(fields=["cluster", "namespace", "name"]),
+            # So that the list is sorted without reading every plan, each of which is large.
+            models.Index(fields=["created_at", "id"], name="plans_by_age"),
             # Triage polls for these, and most plans are not among them.
             models.Index(fields=["state"], condition=LEFT_WORK, name="plans_that_left_work"),
         ]

@@ -4,8 +4,8 @@ import logging
 import threading
 from typing import NoReturn
 
-from refloat.processes.collector import spare_the_collector
 from refloat.processes.health import serve_health
+from refloat.processes.interpreter import tune_interpreter
 from refloat.processes.stopping import leave, stop_on_signal
 from releases.mirror import runner
 
@@ -20,7 +20,7 @@ def run_mirror(*, health: str = "") -> NoReturn:
     # First, so that a busy port ends the process before it has taken any cluster's lease.
     if health:
         serve_health(health, mirror.is_alive)
-    spare_the_collector()
+    tune_interpreter()
     mirror.start()
     log.info("The mirror is ready.")
     while not stop.wait(0.5):

@@ -3,7 +3,6 @@
 import logging
 import os
 import socket
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,7 @@ from django.urls import get_resolver, reverse
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
-from refloat.processes.collector import spare_the_collector
+from refloat.processes.interpreter import tune_interpreter
 
 GRACE_SECONDS = 10
 
@@ -45,10 +44,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         reverse("triage")
         get_template("pages/triage.html")
         connections.close_all()
-        spare_the_collector()
-        # Each query hands Python's lock to the next thread. With the usual 5 ms, one comparison
-        # would hold up every short request beside it.
-        sys.setswitchinterval(0.001)
+        tune_interpreter()
         return application
 
 

@@ -18,8 +18,8 @@ from recovery.git.pull_requests import follow_pull_requests
 from recovery.sweeper import sweep
 from refloat.celery import app
 from refloat.processes.broker import broker_problem
-from refloat.processes.collector import spare_the_collector
 from refloat.processes.health import serve_health
+from refloat.processes.interpreter import tune_interpreter
 from refloat.processes.periodic import PeriodicTask
 from refloat.processes.stopping import leave, stop_on_signal
 from releases.mirror.firing import expire_alerts
@@ -61,7 +61,7 @@ def run_worker(*, health: str = "") -> NoReturn:
             alive=lambda: time.monotonic() - sweeper.finished_at < _HUNG_SECONDS,
             ready=lambda: not broker_problem(),
         )
-    spare_the_collector()
+    tune_interpreter()
     for thread in (consumer, *tasks):
         thread.start()
     threading.Thread(target=_announce_ready, args=[stop], daemon=True).start()

@@ -36,6 +36,11 @@ class Backlog:
             return self._in_progress
 
     @property
+    def has_troubled(self) -> bool:
+        with self._arrived:
+            return bool(self._queues[Priority.TROUBLED])
+
+    @property
     def behind(self) -> int:
         """How many wait, not counting live changes, which are read at once."""
         with self._arrived:

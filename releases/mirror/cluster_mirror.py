@@ -32,6 +32,7 @@ TICK_SECONDS = 0.5
 CHECK_SECONDS = 5.0
 PERMISSIONS_SECONDS = 60.0
 PAUSES_SECONDS = 15.0
+HEAD_START_SECONDS = 10.0
 JOIN_SECONDS = 5.0
 LONGEST_PAUSE = 8.0
 
@@ -104,7 +105,7 @@ class Session:
 
     def run(self, stopping: threading.Event) -> None:
         tracker = self._tracker
-        jobs = (self._read, tracker.run, tracker.cause_finder.run, self._check_pauses)
+        jobs = (self._read, self._track, tracker.cause_finder.run, self._check_pauses)
         writers = [self._start(each) for each in jobs]
         watches: list[Watcher | ApiWatch] = [*self._watchers, *self._api_watches]
         for watcher in watches:
@@ -118,6 +119,14 @@ class Session:
                 watcher.interrupt()
             for writer in writers:
                 writer.join(JOIN_SECONDS)
+
+    def _track(self, ended: threading.Event) -> None:
+        """In a first sync, failed releases come first: to list the live objects takes seconds."""
+        deadline = time.monotonic() + HEAD_START_SECONDS * (self._cluster.first_synced_at is None)
+        while time.monotonic() < deadline and not ended.wait(0.05):
+            if all(each.listed for each in self._watchers) and not self._backlog.has_troubled:
+                break
+        self._tracker.run(ended)
 
     def _start(self, work: Callable[[threading.Event], None]) -> threading.Thread:
         def guarded() -> None:
