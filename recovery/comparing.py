@@ -1,18 +1,45 @@
 """What a plan would find now, and what may be chosen. Nothing is stored or written."""
 
-from typing import Unpack
+from collections.abc import Sequence
+from uuid import UUID
 
 from access.caller import Caller
 from access.roles import Role
 from recovery.choices.available import ReleaseComparison
-from recovery.goals.request import Asked, Location, Request
+from recovery.choices.edits.edit import Edit
+from recovery.goals.request import Location, Request
 from recovery.planning.gathering import gather_inputs, locate
 from recovery.planning.rendering import with_rendering
+from releases.kube.identity import Json
 from releases.models import Candidate, Release
 
 
-def preview_plan(*, caller: Caller, ref: str, **asked: Unpack[Asked]) -> ReleaseComparison:
-    request = Request.of(ref, asked)
+def preview_plan(
+    *,
+    caller: Caller,
+    ref: str,
+    goal: str | None = None,
+    target: int | None = None,
+    candidate: str | UUID | None = None,
+    undo: int | None = None,
+    edits: Sequence[Edit] = (),
+    create_namespace: bool = False,
+    values: Json | None = None,
+    chart_version: str = "",
+    exact_integers: bool = False,
+) -> ReleaseComparison:
+    request = Request(
+        ref,
+        goal or "",
+        target,
+        str(candidate or ""),
+        undo,
+        tuple(edits),
+        create_namespace,
+        values,
+        chart_version,
+        exact_integers,
+    )
     return _compare(request, locate(caller, request))
 
 

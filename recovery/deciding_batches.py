@@ -111,6 +111,9 @@ def cancel_batch(*, caller: Caller, batch: Batch, reason: str) -> Batch:
 
 def _examples(caller: Caller, batch: Batch) -> list[Plan]:
     """One plan for each way in which the rules treat this caller, so that 500 cost as few do."""
+    columns = ("cluster", "state", "needs_admin", "approvals_needed")
+    # First, so that none is without its scopes while a batch is still being planned.
+    plans = list(plans_of(batch).values_list("pk", *columns))
     scopes: dict[int, dict[str, bool]] = defaultdict(dict)
     rows = Scope.objects.filter(plan__member__batch=batch).values_list(
         "plan", "namespace", "writes"
@@ -123,8 +126,7 @@ def _examples(caller: Caller, batch: Batch) -> list[Plan]:
         return tuple(holds(caller, role, cluster, dict(where)) for role in Role)
 
     firsts: dict[object, int] = {}
-    columns = ("cluster", "state", "needs_admin", "approvals_needed")
-    for pk, cluster, *rest in plans_of(batch).values_list("pk", *columns):
+    for pk, cluster, *rest in plans:
         firsts.setdefault((cluster, *rest, roles(cluster, *scopes[pk].items())), pk)
     examples = plans_of(batch).filter(pk__in=firsts.values()).defer(None)
     return list(examples.only(*columns, "proposer", "token_maker").prefetch_related("scopes"))

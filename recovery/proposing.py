@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from typing import Unpack
+from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
@@ -13,8 +13,9 @@ from access.caller import Caller
 from access.refusals import Conflict
 from access.roles import Role
 from recovery.choices.choices import Choices
+from recovery.choices.edits.edit import Edit
 from recovery.goals.registry import check_fields
-from recovery.goals.request import Asked, Location, Request
+from recovery.goals.request import Location, Request
 from recovery.models import Plan, Scope, State, Step, StepState
 from recovery.planning.confirming import require_confirmed
 from recovery.planning.draft import Draft, draft_plan
@@ -50,21 +51,40 @@ def propose_plan(
     caller: Caller,
     ref: str,
     reason: str,
+    goal: str | None = None,
+    target: int | None = None,
+    candidate: str | UUID | None = None,
+    undo: int | None = None,
+    edits: Sequence[Edit] = (),
+    values: Json | None = None,
+    chart_version: str = "",
+    exact_integers: bool = False,
     actions: Mapping[str, str] | None = None,
     confirm: Collection[str] = (),
     take_fields: Collection[str] = (),
     skip_hooks: Collection[str] = (),
     restart: Collection[str] | None = None,
+    create_namespace: bool = False,
     timeout: int | None = None,
     location: Location | None = None,
     when_stored: Callable[[Plan], None] | None = None,
-    **asked: Unpack[Asked],
 ) -> Plan:
     """A resource left out of `actions` takes its recommended action. Without `restart`, the
     workloads that read edited config restart. A batch gives the `location` from which it chose
     the target, and claims the plan in `when_stored`, before anyone else can see it."""
     reason = required_text(reason)
-    request = Request.of(ref, asked)
+    request = Request(
+        ref,
+        goal or "",
+        target,
+        str(candidate or ""),
+        undo,
+        tuple(edits),
+        create_namespace,
+        values,
+        chart_version,
+        exact_integers,
+    )
     check_fields(request)
     location = location or locate_now(caller, request)
     request = with_rendering(request, location)

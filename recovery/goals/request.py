@@ -1,9 +1,6 @@
 """What a plan is asked to do, and for which release."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
-from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -14,20 +11,6 @@ from releases.charts.changing import Rendering
 from releases.helm.history import RECOVERY_PREFIX
 from releases.kube.identity import Json
 from releases.models import Cluster, Release, Revision
-
-
-class Asked(TypedDict, total=False):
-    """A `Request` as a page, the API or a batch gives it."""
-
-    goal: str | None
-    target: int | None
-    candidate: str | UUID | None
-    undo: int | None
-    edits: Sequence[Edit]
-    create_namespace: bool
-    values: Json | None
-    chart_version: str
-    exact_integers: bool
 
 
 @dataclass(frozen=True)
@@ -50,16 +33,6 @@ class Request:
     # What `with_rendering` adds.
     rendering: Rendering | None = field(default=None, repr=False)
     traces: tuple[Trace, ...] = ()
-
-    @classmethod
-    def of(cls, ref: str, asked: Asked) -> "Request":
-        fields: dict[str, Any] = {
-            **asked,
-            "goal": asked.get("goal") or "",
-            "candidate": str(asked.get("candidate") or ""),
-            "edits": tuple(asked.get("edits", ())),
-        }
-        return cls(ref, **fields)
 
     @property
     def rerenders(self) -> bool:
