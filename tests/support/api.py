@@ -31,15 +31,15 @@ class Api:
         page = self.get(path, **query)
         return page["results"] + (self.every(page["next"]) if page["next"] else [])
 
-    def release(self, ref, *, timeout=90, live=True, **wanted):
+    def release(self, ref, *, timeout=90, **wanted):
         """The release in detail, once the mirror shows it with the wanted field values."""
 
         def look():
             response = self.request("GET", f"releases/{ref}/", params={"live": "false"})
             return response.json() if response.status_code == 404 else _checked(response, None)
 
-        seen = _until(look, lambda seen: {"id": ref, **wanted}.items() <= seen.items(), timeout)
-        return self.get(f"releases/{ref}/") if live else seen
+        _until(look, lambda seen: {"id": ref, **wanted}.items() <= seen.items(), timeout)
+        return self.get(f"releases/{ref}/")
 
     def diff(self, ref, target=None, *, expect=None):
         return self.get(f"releases/{ref}/diff/", target=target, expect=expect)

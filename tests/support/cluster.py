@@ -160,7 +160,7 @@ def kube(sandbox):
 def _clear_away(cluster, namespace):
     """To delete a namespace costs as much as to install a release. On a control plane that ends
     with the run, it is enough to delete what a controller or a mirror would go on working at."""
-    if cluster.name != "sandbox" or isinstance(cluster, RealCluster) or _is_lent():
+    if cluster.name != "sandbox" or "REFLOAT_TEST_KUBECONFIG" in os.environ:
         cluster.delete_namespace(namespace)
         return
     for kind in BUSY_KINDS:
@@ -169,10 +169,6 @@ def _clear_away(cluster, namespace):
         cluster.api.request(
             "DELETE", path, {"propagationPolicy": "Background"}, labelSelector=selector
         )
-
-
-def _is_lent():
-    return "REFLOAT_TEST_KUBECONFIG" in os.environ
 
 
 @pytest.fixture

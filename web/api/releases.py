@@ -199,7 +199,8 @@ class OneRelease(Endpoint):
         diagnosis, ways = self._diagnose(release)
         if live := ways is not None:
             remember_causes(release, diagnosis.causes)
-        known = {"revisions": release.history(), "synced_at": release.cluster.synced_at}
+        revisions = list(release.loaded_history.values())
+        known = {"revisions": revisions, "synced_at": release.cluster.synced_at}
         findings = {**vars(diagnosis), **known, "live": live}
         findings["revision_to_finish"] = release.revision_to_finish()
         findings["suggestions"] = ways.suggestions if ways else []

@@ -173,8 +173,7 @@ def _rows(caller: Caller, releases: list[Release]) -> list[Context]:
     incidents = Incident.objects.filter(closed_at=None, name__in=names).exclude(acknowledged_by="")
     taken = {incident.ref: incident for incident in incidents.defer("causes")}
     alerts = defaultdict(list)
-    firing = [it for it in releases if it.firing]
-    for alert in Alert.objects.filter(release__in=firing) if firing else ():
+    for alert in Alert.objects.filter(release__in=[it for it in releases if it.firing]):
         alerts[alert.release_id].append(alert)
     return [
         {

@@ -51,11 +51,11 @@ class Broken:
         self.admin = Api(stack.url, stack.token("admin"))
         self.plan = None
 
-    def shown_as(self, health, *, last_good, live=True):
+    def shown_as(self, health, *, last_good):
         """Waits for the mirror, and returns what the API says of the release."""
         newest = self.app.records()[-1]["version"]
         return self.operator.release(
-            self.app.id, health=health, revision=newest, last_good_revision=last_good, live=live
+            self.app.id, health=health, revision=newest, last_good_revision=last_good
         )
 
     def diff(self, target):
@@ -99,7 +99,7 @@ class Broken:
         with suppress(TimeoutError):  # the garbage collector may still be at work
             wait_for(lambda: not self.ownerless(), 30)
         assert self.ownerless() == []
-        self.shown_as("healthy", last_good=new, live=False)
+        self.shown_as("healthy", last_good=new)
         return self.plan
 
     def refuses(self, target, name, *actions):

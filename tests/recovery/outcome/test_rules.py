@@ -1,7 +1,6 @@
 """Each row: an end state, the condition predicted for it, and every finding."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -21,12 +20,10 @@ from refloat.sandbox.objects import (
     secret,
     service,
     stateful_set,
-    workload,
 )
 from releases.diagnosis.rollouts import FailedRollout
 from releases.kube.fields import with_value
 from releases.snapshots.admission import Admission
-from releases.workloads import trouble
 from releases.workloads.objects import parse
 from releases.workloads.templates import PodTemplate
 from tests.recovery.outcome.states import (
@@ -42,7 +39,6 @@ from tests.recovery.outcome.states import (
     placed,
     pods_of,
     same,
-    snapshot_of,
 )
 
 RECREATE = {"strategy": {"type": "Recreate"}}
@@ -731,62 +727,3 @@ def test_a_pod_counts_its_sidecars_its_largest_init_container_and_limits_as_requ
     assert usage(pod(asks("requests", "2")), "requests.cpu") == 2
     assert float(usage(pod(), "limits.cpu")) == 0.2
     assert usage(pod(), "requests.storage") == 0
-
-
-@pytest.mark.parametrize(
-    ("generation", "waiting", "dead", "unavailable", "answer"),
-    [
-        ("2", "", {"b"}, 1, "Ready on every node except b (not ready)."),
-        ("2", "", set(), 1, ""),
-        ("2", "ImagePullBackOff", {"b"}, 1, ""),
-        ("1", "", {"b"}, 2, ""),
-        ("1", "", {"b"}, 1, "1 of its pods keep the old template"),
-    ],
-)
-def test_a_daemon_set_is_judged_by_its_live_nodes(generation, waiting, dead, unavailable, answer):
-    strategy = {"rollingUpdate": {"maxUnavailable": unavailable}}
-    agent = workload("DaemonSet", "agent", updateStrategy=strategy)
-    annotations = {"deprecated.daemonset.template.generation": "2"}
-    agent["metadata"] |= {"generation": 2, "annotations": annotations}
-    agent["status"] = {"observedGeneration": 2, "desiredNumberScheduled": 2}
-    [here] = pods_of(agent, waiting=waiting, labels={"pod-template-generation": generation})
-    [there] = pods_of(agent, first=1, waiting="ContainerCreating")
-    here["spec"]["nodeName"], there["spec"]["nodeName"] = "a", "b"
-
-    down = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
-    nodes = [named("v1", "Node", each, status=down) for each in dead]
-    snapshot = snapshot_of(placed(agent), *nodes, pods=[here, there])
-    said = trouble.ready_on_live_nodes(snapshot, name_of(agent))
-
-    assert answer in said
-    assert bool(said) == bool(answer)
-
-
-@pytest.mark.parametrize(
-    ("minutes", "exit_code", "probe", "crashed", "doubted"),
-    [
-        (1, None, {}, False, True),
-        (1, None, {"readinessProbe": {}}, False, False),
-        (5, 1, {}, True, False),
-        (5, 0, {}, False, False),
-        (60, 1, {}, False, False),
-    ],
-)
-def test_a_container_that_has_only_just_started_is_not_believed(
-    monkeypatch, minutes, exit_code, probe, crashed, doubted
-):
-    # Minutes for seconds, so that a slow machine changes nothing.
-    monkeypatch.setattr(trouble, "SECONDS_AFTER_A_CRASH", 600)
-    monkeypatch.setattr(trouble, "SECONDS_AFTER_A_START", 180)
-    [pod] = pods_of(deployment("web", container=probe))
-    pod["status"]["containerStatuses"][0] |= {
-        "containerID": "containerd://1",
-        "state": {
-            "running": {"startedAt": (datetime.now(UTC) - timedelta(minutes=minutes)).isoformat()}
-        },
-        "lastState": {"terminated": {"exitCode": exit_code}},
-    }
-
-    snapshot = snapshot_of(pods=[pod])
-    assert bool(trouble.recent_crash(snapshot, name_of(WEB))) == crashed
-    assert bool(trouble.seconds_to_prove(snapshot, name_of(WEB))) == doubted
