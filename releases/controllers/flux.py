@@ -47,11 +47,11 @@ def find(evidence: ControllerEvidence) -> Controller | None:
     )
 
 
-def _timeout(obj: Json) -> int | None:
+def _timeout(spec: Json | None) -> int | None:
     """The longest one: each action can have its own."""
     seconds = []
     for action in ((), ("install",), ("upgrade",), ("rollback",)):
-        if text := value_at(obj, ("spec", *action, "timeout")):
+        if text := value_at(spec, (*action, "timeout")):
             with suppress(ValueError):
                 seconds.append(int(durationpy.from_str(str(text)).total_seconds()))
     return max(seconds, default=None)
@@ -112,6 +112,7 @@ def _controller(
         resume_warning=_resume_warning(spec),
         if_running="Flux marks a pending revision as failed at once, and upgrades over a recovery.",
         switch=switch,
+        timeout=_timeout(spec),
     )
 
 

@@ -201,6 +201,21 @@ def test_no_plan_is_made_while_flux_runs_and_flux_is_not_resumed_under_a_plan(
     assert run_plan(plan).state == "stale"
 
 
+@pytest.mark.parametrize(
+    ("spec", "seconds"),
+    [
+        ({"timeout": "20m"}, 1200),
+        ({"timeout": "10m", "upgrade": {"timeout": "1h30m"}}, 5400),
+        ({"timeout": "soon", "rollback": {"timeout": "1s"}}, 300),
+    ],
+)
+def test_a_plan_waits_as_long_as_flux_would(app, mirrored, operator, settings, spec, seconds):
+    settings.REFLOAT_WAIT_SECONDS = 300
+    under_flux(app, app.namespace, suspend=True, **spec)
+    plan = propose_plan(caller=operator, ref=mirrored(app.namespace).ref, reason="Apply again.")
+    assert plan.timeout == seconds
+
+
 def test_a_chart_that_only_mentions_fluxs_labels_is_not_under_flux(app, mirrored):
     rule = f"matchLabels:\n  {FLUX}/name: shop\n  {FLUX}/namespace: shop\n"
     app.chart("1.0.0", config_map("rules", rule=rule))
