@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
 from django.utils import timezone
 
 from audit.chain import digest_of, other_namespaces, storable
@@ -41,9 +40,9 @@ def record(
     release = str(storable(release))
     cluster, namespace = f"{release}/".split("/")[:2]
     with transaction.atomic():
-        head = _lock_next_number()
+        head = _locked_head()
         entry = Entry(
-            id=head.length,
+            id=head.length + 1,
             at=timezone.now(),
             actor=storable(actor.name),
             via=storable(actor.via),
@@ -61,19 +60,17 @@ def record(
         Reach.objects.bulk_create(
             Reach(entry=entry, namespace=name) for name in other_namespaces(entry)
         )
-        Head.objects.update(digest=entry.digest)
+        Head.objects.update(length=entry.pk, digest=entry.digest)
         transaction.on_commit(partial(note_committed, entry))
     return entry
 
 
-def _lock_next_number() -> Head:
-    # Writing before reading takes the lock on both databases.
-    while not Head.objects.update(length=F("length") + 1):
+def _locked_head() -> Head:
+    while not (head := Head.objects.select_for_update().first()):
         last = Entry.objects.first()
         length, digest = (last.pk, last.digest) if last else (0, "")
         first_head = Head(pk=1, length=length, digest=digest, key_id=key_id(current_keys().signing))
         Head.objects.bulk_create([first_head], ignore_conflicts=True)
-    head = Head.objects.get()
     # Read under the lock, which a rotation holds while it changes the key.
     keys = current_keys()
     if head.key_id != key_id(keys.signing):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from audit.trail import SYSTEM, Actor, record
@@ -16,11 +16,11 @@ from recovery.plans import lifecycle
 
 def lock(batch: Batch, *, with_plans: bool = True) -> None:
     """Serialises the changes to one batch until the transaction ends, and reads it again."""
-    Batch.objects.filter(pk=batch.pk).update(state=F("state"))
-    batch.refresh_from_db()
+    batch.refresh_from_db(from_queryset=Batch.objects.select_for_update(no_key=True))
     if with_plans:
         # Before the audit trail is locked: a worker takes the two locks in this order too.
-        Plan.objects.filter(member__batch=batch, state__in=models.OPEN).update(state=F("state"))
+        plans = Plan.objects.filter(member__batch=batch, state__in=models.OPEN)
+        list(plans.select_for_update(of=["self"], no_key=True).values_list("pk"))
 
 
 def set_state(batch: Batch, state: str, *, actor: Actor = SYSTEM) -> None:

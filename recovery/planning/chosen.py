@@ -78,8 +78,11 @@ def _restarted(choices: Choices, change: Change) -> Change:
 
 def _stopped_for(migrated: set[Identity], change: Change) -> Change:
     """No pod may use a volume while its data is copied."""
-    used = (each.identity for each in change.template_before.needs)
-    if change.kind not in ROLLING or migrated.isdisjoint([change.identity, *used]):
+    if not migrated or change.kind not in ROLLING:
+        return change
+    if migrated.isdisjoint(
+        [change.identity, *(it.identity for it in change.template_before.needs)]
+    ):
         return change
     return replace(change, replaces_pods=True, stops_pods_first=True)
 

@@ -81,6 +81,4 @@ def audit(plan: Plan, action: str, *, actor: Actor, detail: dict[str, Any]) -> N
 
 def lock(plan: Plan) -> None:
     """Serialises the decisions on one plan until the transaction ends, and re-reads it."""
-    # A write takes the lock on SQLite as well, where SELECT FOR UPDATE does nothing.
-    Plan.objects.filter(pk=plan.pk).update(digest=plan.digest)
-    plan.refresh_from_db()
+    plan.refresh_from_db(from_queryset=Plan.objects.select_for_update(no_key=True))

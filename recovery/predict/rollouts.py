@@ -44,6 +44,11 @@ class Rollout:
     def new_pods(self) -> int:
         return max(self.wanted - len(self.kept), 0)
 
+    @property
+    def labels(self) -> set[tuple[str, str]]:
+        """All that one of its pods may have afterwards."""
+        return {pair for each in (self.template, *self.pods) for pair in each.labels.items()}
+
     def is_selected_by(self, selector: Selector) -> bool:
         """Whether it matches one of the pods that it has afterwards."""
         if self.workload is None or not selector:

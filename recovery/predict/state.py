@@ -12,6 +12,7 @@ from releases.snapshots.admission import Admission
 from releases.workloads import kinds
 from releases.workloads.objects import Object, parse_document
 from releases.workloads.pods import Pod
+from releases.workloads.selectors import LabelIndex, Selector
 from releases.workloads.snapshot import Snapshot
 
 
@@ -56,6 +57,12 @@ class EndState:
     def rollouts_in(self, namespace: str) -> list[Rollout]:
         return [each for each in self.rollouts.values() if each.identity.namespace == namespace]
 
+    def selected_by(self, service: Change) -> list[Rollout]:
+        """The workloads whose pods its selector matches afterwards."""
+        selector = Selector.of_service(service.after)
+        near = self._rollouts_by_label.candidates(service.identity.namespace, selector)
+        return [each for each in near if each.is_selected_by(selector)]
+
     def active_pods(self, namespace: str) -> list[Pod]:
         """Whoever runs them."""
         return [pod for pod in self.snapshot.pods.get(namespace, ()) if pod.is_active]
@@ -82,3 +89,7 @@ class EndState:
     def admission(self, rollout: Rollout) -> Admission:
         key = admission_key(rollout.identity, rollout.template)
         return self.facts.admissions.get(key, Admission())
+
+    @cached_property
+    def _rollouts_by_label(self) -> LabelIndex[Rollout]:
+        return LabelIndex((it, name.namespace, it.labels) for name, it in self.rollouts.items())

@@ -11,6 +11,7 @@ from .environment import env
 
 _SQLITE_OPTIONS = {
     # A transaction that reads and then writes cannot wait for the lock, so each starts with it.
+    # That also stands in for SELECT FOR UPDATE, which SQLite lacks.
     "transaction_mode": "IMMEDIATE",
     "timeout": 60,
     # WAL: readers never wait. FULL: a backup committed before a delete outlives a power cut.

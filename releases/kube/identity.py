@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 Json = dict[str, Any]
@@ -24,7 +25,7 @@ class Identity:
         group = group_of(live["apiVersion"])
         return cls(group, live["kind"], metadata.get("namespace", ""), metadata["name"])
 
-    @property
+    @cached_property
     def key(self) -> str:
         parts = json.dumps([self.group, self.kind, self.namespace, self.name])
         return hashlib.sha256(parts.encode()).hexdigest()[:20]

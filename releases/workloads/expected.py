@@ -7,7 +7,8 @@ from dataclasses import astuple, replace
 from releases.kube.fields import value_at
 from releases.kube.identity import Identity, Json
 from releases.workloads import kinds
-from releases.workloads.objects import POD_INDEX, POD_NAME, Service, Workload, parse_document
+from releases.workloads.objects import Service, Workload, parse_document
+from releases.workloads.selectors import POD_INDEX, POD_NAME
 from releases.workloads.snapshot import Expected, Snapshot
 
 _COUNTED = (kinds.DEPLOYMENT, kinds.STATEFUL_SET, *kinds.BARE_POD_KINDS)

@@ -14,12 +14,10 @@ from releases.kube.fields import items_at, leaves, mapping_at, number_at, value_
 from releases.kube.identity import Identity, Json, group_of
 from releases.workloads import kinds
 from releases.workloads.readiness import READY, Readiness, assess, condition
-from releases.workloads.selectors import Labels, Selector
+from releases.workloads.selectors import POD_INDEX, POD_NAME, Labels, Selector
 from releases.workloads.strategy import Strategy
 from releases.workloads.templates import Need, PodTemplate
 
-# A StatefulSet adds these to its pods, so no template has them.
-POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
 SERVICE_NAME = "kubernetes.io/service-name"
 _MOST_ORDINALS = 500
 

@@ -1,13 +1,17 @@
 """Which labels a selector matches."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from releases.kube.fields import items_at, mapping_at
 
+T = TypeVar("T")
 Labels = Mapping[str, str]
+
+# A StatefulSet adds these to its pods, so no template has them.
+POD_NAME, POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
 
 
 def labels_at(node: Any, *path: str) -> dict[str, str]:
@@ -64,3 +68,19 @@ class Selector:
             else:
                 terms.append(key if operator == "Exists" else f"!{key}")
         return ",".join(terms)
+
+
+class LabelIndex(Generic[T]):
+    """Narrows down what a selector may match, so that many selectors take linear time."""
+
+    def __init__(self, labelled: Iterable[tuple[T, str, Iterable[tuple[str, str]]]]) -> None:
+        """Each item with its namespace, and every label that it may have."""
+        self._items: dict[tuple[str, ...], list[T]] = {}
+        for item, namespace, labels in labelled:
+            for pair in {(), *labels}:
+                self._items.setdefault((namespace, *pair), []).append(item)
+
+    def candidates(self, namespace: str, selector: Selector) -> list[T]:
+        """In the order given."""
+        pairs = [it for it in selector.pairs if it[0] not in (POD_NAME, POD_INDEX)] or [()]
+        return min((self._items.get((namespace, *it), []) for it in pairs), key=len)

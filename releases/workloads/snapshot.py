@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from releases.kube.identity import Identity
 from releases.workloads import kinds
-from releases.workloads.objects import POD_INDEX, POD_NAME, Object, Quota, Service, Workload
+from releases.workloads.objects import Object, Quota, Service, Workload
 from releases.workloads.pods import Event, Pod
-from releases.workloads.selectors import Selector
+from releases.workloads.selectors import LabelIndex, Selector
 
 T = TypeVar("T", bound=Object)
 
@@ -133,18 +133,12 @@ class Snapshot:
 
     def selected_by(self, service: Service) -> list[Workload]:
         """The release's workloads whose pods its selector matches."""
-        namespace, selector = service.identity.namespace, service.selector
-        buckets = (
-            self._by_label.get((namespace, *pair), [])
-            for pair in selector.pairs
-            if pair[0] not in (POD_NAME, POD_INDEX)
-        )
-        near = min(buckets, key=len, default=self._by_label.get((namespace, "", ""), []))
-        return [each for each in near if each.is_selected_by(selector)]
+        near = self._workloads_by_label.candidates(service.identity.namespace, service.selector)
+        return [each for each in near if each.is_selected_by(service.selector)]
 
     def pods_matching(self, namespace: str, selector: Selector) -> list[Pod]:
         """The active ones, whoever runs them."""
-        pods = self.pods.get(namespace, ()) if selector else ()
+        pods = self._pods_by_label.candidates(namespace, selector) if selector else ()
         return [pod for pod in pods if pod.is_active and selector.matches(pod.labels)]
 
     def dead_nodes(self, pods: list[Pod]) -> set[str]:
@@ -195,12 +189,16 @@ class Snapshot:
         return found
 
     @cached_property
-    def _by_label(self) -> dict[tuple[str, str, str], list[Workload]]:
-        found: dict[tuple[str, str, str], list[Workload]] = defaultdict(list)
-        for name, workload in self.workloads.items():
-            for pair in (("", ""), *workload.template.labels.items()):
-                found[name.namespace, *pair].append(workload)
-        return found
+    def _workloads_by_label(self) -> LabelIndex[Workload]:
+        return LabelIndex(
+            (it, name.namespace, it.template.labels.items()) for name, it in self.workloads.items()
+        )
+
+    @cached_property
+    def _pods_by_label(self) -> LabelIndex[Pod]:
+        return LabelIndex(
+            (it, place, it.labels.items()) for place, pods in self.pods.items() for it in pods
+        )
 
     @cached_property
     def _events_by_object(self) -> dict[tuple[str, str, str], list[Event]]:

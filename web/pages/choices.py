@@ -44,7 +44,6 @@ class Card:
     options: tuple[Option, ...]
     diff: Diff
     markup: SafeString
-    whole_url: str
     is_open: bool
 
 
@@ -93,7 +92,6 @@ def form_for(compared: ReleaseComparison, posted: QueryDict, *, page_url: str) -
                 options=tuple(_option(resource, offer, it, posted) for it in offer.actions),
                 diff=diff,
                 markup=render_diff(diff, limit=limit, whole_url=url),
-                whole_url=url,
                 is_open=important or _needs_attention(resource, offer, posted),
             )
         )

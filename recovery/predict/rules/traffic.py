@@ -21,11 +21,11 @@ def check(state: EndState) -> Iterator[Finding]:
             continue
         pods = state.snapshot.pods_matching(name.namespace, Selector.of_service(service.before))
         serves_now = any(pod.is_ready for pod in pods)
-        rollouts = [it for it in state.rollouts_in(name.namespace) if it.change.kind != kinds.JOB]
-        selected = [each for each in rollouts if each.is_selected_by(selector)]
+        selected = [it for it in state.selected_by(service) if it.change.kind != kinds.JOB]
         scaled_down = selected and not any(each.wanted for each in selected)
         if scaled_down and not serves_now:
             continue
+        rollouts = (it for it in state.rollouts_in(name.namespace) if it.change.kind != kinds.JOB)
         meant = [each for each in rollouts if _is_meant_for(service, each.change)]
         if scaled_down:
             why = f"{selected[0].identity} is scaled to 0"
@@ -48,12 +48,8 @@ def check(state: EndState) -> Iterator[Finding]:
 
 def serving_workloads(state: EndState, service: Change) -> list[Rollout]:
     """The release's workloads whose pods it sends requests to afterwards."""
-    selector = Selector.of_service(service.after)
-    return [
-        each
-        for each in state.rollouts_in(service.identity.namespace)
-        if each.wanted and each.is_selected_by(selector) and not _lacks_port(service, each.change)
-    ]
+    selected = state.selected_by(service)
+    return [each for each in selected if each.wanted and not _lacks_port(service, each.change)]
 
 
 def has_other_pods(state: EndState, service: Change) -> bool:

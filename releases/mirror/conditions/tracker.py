@@ -203,7 +203,7 @@ class Tracker:
         tracked.evaluated = True
         if health.problems and tracked.is_installing:
             # It has never served, and its hooks may run for long before its workloads exist.
-            self._save(key, tracked, snapshot, _INSTALLING, now, None)
+            self._save(tracked, snapshot, _INSTALLING, now, None)
             return
         change = tracked.window.update(tracked.condition, health.problems, now, began)
         state = None
@@ -217,9 +217,7 @@ class Tracker:
             reasons = dict.fromkeys(it.reason for it in snapshot.unread.values())
             state = replace(_WAITING, reason=" ".join(reasons)[:1000]) if reasons else _WAITING
         came_up = _came_up_now(tracked, snapshot, health, now, watched=watched)
-        is_news = self._save(
-            key, tracked, snapshot, state, change.since if change else now, came_up
-        )
+        is_news = self._save(tracked, snapshot, state, change.since if change else now, came_up)
         self._ask_why(key, tracked, snapshot, health, now, has_changed=has_changed or is_news)
         if working := newly_working(snapshot):
             store.save_working(tracked.pk, tracked.expected, working)
@@ -251,7 +249,6 @@ class Tracker:
 
     def _save(
         self,
-        key: ReleaseKey,
         tracked: _Tracked,
         snapshot: Snapshot,
         state: Health | None,
