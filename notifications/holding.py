@@ -6,15 +6,22 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from notifications.models import Delivery, DeliveryState, Event
+from notifications.models import Delivery, DeliveryState, Event, Notification
 
-_PAIRS: dict[str, str] = {Event.DOWN: Event.UP, Event.TROUBLE: Event.MENDED}
-OPPOSITE = _PAIRS | {end: start for start, end in _PAIRS.items()}
+# Each with the news that it ends.
+ALL_CLEAR: dict[str, str] = {Event.UP: Event.DOWN, Event.MENDED: Event.TROUBLE}
+OPPOSITE = ALL_CLEAR | {start: end for end, start in ALL_CLEAR.items()}
 
 
 @dataclass(frozen=True)
 class Hold:
     until: datetime
+
+
+def times_begun(release: str, event: str, since: datetime) -> int:
+    """How often the outage or the trouble that `event` is about began, sent or not."""
+    begun = Notification.objects.filter(release=release, event=ALL_CLEAR.get(event, event))
+    return begun.filter(created_at__gte=since).count()
 
 
 def _held(release: str) -> QuerySet[Delivery]:

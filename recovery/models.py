@@ -67,6 +67,8 @@ class Plan(models.Model):
         settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"
     )
     proposer_name = models.CharField(max_length=150)
+    # The bot or the agent that carried the proposal.
+    proposer_via = models.CharField(max_length=150, blank=True, default="", db_default="")
     # If a bot proposed it: who made the bot's token. For the two-person rule, that is the proposer.
     token_maker = models.ForeignKey(
         settings.AUTH_USER_MODEL, null=True, on_delete=models.SET_NULL, related_name="+"

@@ -174,6 +174,7 @@ def _store(
         proposer=caller.user,
         token_maker_id=caller.token_maker_id,
         proposer_name=caller.actor.name,
+        proposer_via=caller.actor.via,
         approvals_needed=policy_for(cluster).approvals,
         replaces=old,
         troubled_since=_troubled_since(subject),

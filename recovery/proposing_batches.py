@@ -40,6 +40,7 @@ def propose_batch(
     chart_version: str = "",
     exact_integers: bool = False,
     confirm: Sequence[str] = (),
+    restart: Sequence[str] | None = None,
     canary: int = CANARY,
     at_once: int = AT_ONCE,
     timeout: int | None = None,
@@ -64,6 +65,7 @@ def propose_batch(
         "values": values,
     }
     asked |= {"chart_version": chart_version, "exact_integers": exact_integers}
+    asked |= {} if restart is None else {"restart": list(restart)}
     check_fields(Request("", edits=tuple(edits), values=values, chart_version=chart_version))
     members = _members(caller, refs)
     with transaction.atomic():

@@ -3,7 +3,7 @@
 So nothing is suggested that the planner would refuse. Nothing is stored or written.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 
@@ -12,18 +12,21 @@ from access.refusals import BadInput, Refusal
 from access.roles import Role
 from recovery.choices.available import ReleaseComparison
 from recovery.choices.edits.edit import Edit
+from recovery.choices.keys import name_of
 from recovery.goals.request import Location, Request
 from recovery.planning.draft import draft_plan
 from recovery.planning.gathering import gather_inputs
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.suggested_edits import suggested_edits
+from recovery.plans.authority import outside_confinement
 from recovery.recipes.recipe import Topic
 from recovery.steps.actions import Action
 from releases.compare.result import Verdict
+from releases.controllers.controller import Controller
 from releases.diagnosis.catalogue import Code
 from releases.diagnosis.report import recorded_causes
 from releases.helm.history import is_rollback
-from releases.kube.identity import Json
+from releases.kube.identity import Identity, Json
 from releases.models import Health as HelmHealth
 from releases.models import Release
 from releases.workloads.judge import Condition, Health
@@ -65,6 +68,10 @@ class Ways:
     # By target revision, so that nobody has to compare again.
     compared: dict[int, ReleaseComparison] = field(default_factory=dict)
 
+    @property
+    def controller(self) -> Controller | None:
+        return next((each.controller for each in self.compared.values()), None)
+
 
 def has_failed_in_helm(release: Release) -> bool:
     return release.health not in (HelmHealth.HEALTHY, HelmHealth.BLOCKED, HelmHealth.UNINSTALLED)
@@ -104,7 +111,7 @@ def _candidates(
     release: Release, location: Location, compared: Mapping[int, ReleaseComparison]
 ) -> Iterator[tuple[Way, str, Request]]:
     """`compared` fills as they are tried."""
-    ref, attempt, good = release.ref, release.revision_to_finish(), release.last_good_revision
+    ref, attempt, good = release.ref, release.revision_to_finish(), release.revision_to_go_back_to()
     if release.health in (HelmHealth.UNINSTALLED, HelmHealth.IN_PROGRESS):
         return
     if release.status == "uninstalling":
@@ -150,22 +157,26 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
     mends_record = any(it.unserved for it in compared.comparison.resources)
     if outcome.dangers or outcome.predicted.condition == Condition.DOWN:
         ways.dangerous.append(way)
+    elif outside_confinement(inputs.cluster.name, draft.scopes):
+        ways.need_choices.append(way)
     elif writes or mends_record or way == Way.FINISH or (newest and newest.status != "deployed"):
+        identities = [each.identity for each in compared.comparison.resources]
         fields = {
             "release": request.ref,
             "goal": request.goal,
             "target": request.target,
-            "edits": [_edit_json(each) for each in request.edits],
+            "edits": [_edit_json(each, identities) for each in request.edits],
             "actions": actions,
             "confirm": confirm,
         }
         body = {name: value for name, value in fields.items() if value}
         impact = (it for topic in _RISKS for it in draft.impact.get(topic, ()))
-        risks = tuple(dict.fromkeys([*impact, *draft.still_differs]))
+        risks = tuple(dict.fromkeys([*impact, *draft.still_differs, *draft.will_fail_again]))
         ways.suggestions.append(Suggestion(way, title, body, outcome.predicted, risks))
 
 
-def _edit_json(edit: Edit) -> Json:
+def _edit_json(edit: Edit, identities: Sequence[Identity]) -> Json:
+    edit = replace(edit, resource=name_of(edit.resource, identities))
     return {k: v for k, v in asdict(edit).items() if k != ("value" if edit.quote else "quote")}
 
 

@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from prometheus_client.registry import Collector
 
 from recovery.models import Freeze, Plan, State
+from recovery.steps.actions import Direction
 from releases.models import Cluster, Health, Release
 from releases.workloads.judge import Condition
 
@@ -81,8 +82,8 @@ def _time_to_recovery() -> Metric:
     }
     # A plan of an older version has no observed condition.
     served = Q(outcome__observed="serving") | ~Q(outcome__has_key="observed")
-    recoveries = Plan.objects.filter(served, state=State.SUCCEEDED, candidate="")
-    recoveries = recoveries.annotate(took=took)
+    recoveries = Plan.objects.filter(served, state=State.SUCCEEDED)
+    recoveries = recoveries.exclude(direction=Direction.ADOPT).annotate(took=took)
     found = recoveries.aggregate(**within, all=Count("pk"), total=Sum("took"))
     buckets = [(str(float(bound)), found[f"le{bound}"]) for bound in _RECOVERY_BUCKETS]
     return HistogramMetricFamily(

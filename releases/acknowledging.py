@@ -9,11 +9,11 @@ from access.caller import Caller
 from access.refusals import BadInput, Conflict
 from access.roles import Role
 from audit.trail import record
-from notifications.holding import Hold, move_held
+from notifications.holding import ALL_CLEAR, Hold, move_held, times_begun
+from notifications.models import Event
 from releases.incidents import REOPENS_WITHIN, incidents_of, lock_release_of
 from releases.models import Incident, Release
 from releases.storable import storable
-from releases.workloads.judge import Condition
 
 MAX_SILENCE = timedelta(days=7)
 MAX_NOTE = 1000
@@ -47,16 +47,14 @@ def acknowledge(
     return incident
 
 
-def hold_for(release: Release, *, is_good_news: bool) -> Hold | None:
+def hold_for(release: Release, event: Event) -> Hold | None:
     """None unless its latest incident is silenced, or the release keeps failing and recovering."""
     incident, now = incidents_of(release).defer("causes").first(), timezone.now()
     if incident is None or (incident.closed_at and incident.closed_at < now - REOPENS_WITHIN):
         return None
     if incident.silenced_until and incident.is_silenced:
         return Hold(incident.silenced_until)
-    # A firing alert or a failed revision keeps the incident open between its outages.
-    outages = incident.events.filter(
-        kind="condition", state=Condition.DOWN, at__gte=now - 2 * REOPENS_WITHIN
-    )
-    flaps = incident.reopenings or outages.count() > 1
-    return Hold(now + REOPENS_WITHIN * is_good_news) if flaps else None
+    # An incident stays open in between if an alert fires, or its revision has not come up yet.
+    since = max(incident.opened_at, now - 2 * REOPENS_WITHIN)
+    flaps = incident.reopenings or times_begun(release.ref, event, since) > 1
+    return Hold(now + REOPENS_WITHIN * (event in ALL_CLEAR)) if flaps else None

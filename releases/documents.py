@@ -16,7 +16,7 @@ from releases.masking.hiding import mask_object, mask_pair
 from releases.masking.secrets import Secrets, secrets_of
 from releases.masking.values import ManifestText, ValueChange, values_diff
 from releases.models import Release
-from releases.observe import record_of
+from releases.observe import record_of, revision_of
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class ChangedValues:
     old_chart: str
     new_chart: str
     values: list[ValueChange]
+    # Only then are the older values worth going back to.
+    older_worked: bool
 
 
 def manifest_of(caller: Caller, release: Release, number: int) -> list[Shown]:
@@ -81,7 +83,9 @@ def values_between(caller: Caller, release: Release, older: int, newer: int) -> 
         secrets = secrets_of([old, new])
         texts = (manifest_text(caller, release, each, secrets) for each in (old, new))
         values = values_diff(old, new, *texts)
-    return ChangedValues(older, newer, next(charts), next(charts), values)
+    earlier = revision_of(release, older)
+    worked = earlier.succeeded and earlier.came_up is not False
+    return ChangedValues(older, newer, next(charts), next(charts), values, worked)
 
 
 def manifest_text(

@@ -25,6 +25,8 @@ from releases.workloads.documents import documents_of
 from releases.workloads.judge import Condition, Problem
 from releases.workloads.pods import Event
 
+# The code of the cause that a firing alert adds.
+ALERT = "alert"
 MAX_CAUSES = 50
 MAX_WARNINGS = 30
 # A release that fails again so soon has not recovered.
@@ -112,6 +114,9 @@ def note_alert(release: Release, alert: Alert, *, is_firing: bool) -> None:
         state = "firing" if is_firing else "resolved"
         at = max(alert.since, incident.opened_at) if is_firing else now
         incident.events.create(at=at, kind="alert", state=state, text=text.strip())
+        if is_firing:
+            cause = Cause(ALERT, f"The alert {alert.name} fired", alert.summary, "")
+            _add_cause(incident, cause, "live", now)
         _close_if_due(incident, release, now)
         incident.save()
 

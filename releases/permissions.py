@@ -11,7 +11,7 @@ import yaml
 from releases.helm.storage import Storage
 from releases.kube.client import KubeClient
 from releases.kube.identity import Json
-from releases.kube.permissions import Permission, chart_changes, is_allowed, own_username
+from releases.kube.permissions import Permission, chart_changes, is_allowed, who_am_i
 from releases.models import Cluster
 
 MOST_NAMESPACES = 20
@@ -89,7 +89,7 @@ def features_of(cluster: Cluster) -> dict[str, Feature]:
 def check_permissions(cluster: Cluster) -> Report:
     """Raises KubeError if the cluster does not answer."""
     client, namespaces = cluster.connect(), cluster.namespaces[:MOST_NAMESPACES] or [""]
-    username, results = own_username(client), []
+    username, results = (who_am_i(client) or {}).get("username", ""), []
     for key, feature in features_of(cluster).items():
         needed = [each for name in namespaces for each in _permissions(feature.namespaced, name)]
         missing = _missing(client, [*needed, *_permissions(feature.cluster_scoped, "")])

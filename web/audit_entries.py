@@ -11,7 +11,7 @@ def masked_again(entry: Entry) -> Entry:
     detail = dict(entry.detail)
     if "edits" in detail:
         detail["edits"] = [edit_again(each) for each in detail["edits"]]
-    for name in detail.keys() & {"error", "changes"}:
+    for name in detail.keys() & {"error", "changes", "description", "result"}:
         detail[name] = texts_again(detail[name])
     masked = copy.copy(entry)
     masked.detail = detail

@@ -14,10 +14,11 @@ from access.trail import visible_entries
 from audit.models import Entry
 from audit.trail import SYSTEM
 from releases.diagnosis.catalogue import LABELS
+from releases.incidents import ALERT
 from releases.models import Fix, FixState, Incident
 from releases.workloads.judge import SYMPTOM_LABELS
 
-CAUSE_LABELS = {**LABELS, **SYMPTOM_LABELS}
+CAUSE_LABELS = {**LABELS, **SYMPTOM_LABELS, ALERT: "Alert"}
 # A loop can run for weeks. Its start and its end are what people read.
 FIRST_ITEMS, LAST_ITEMS = 100, 400
 
@@ -129,6 +130,9 @@ def _item(entry: Entry) -> Item:
     text = sentence.format(actor=entry.actor, plan=entry.plan)
     if entry.action == "plan.approved" and entry.detail.get("break_glass"):
         text += " alone (break glass)"
+    if (seconds := entry.detail.get("silence")) is not None:
+        length = span(timedelta(seconds=seconds))
+        text += f", and silenced it for {length}" if seconds else ", without a silence"
     notes = [
         f"{'Reason: ' * (key == 'reason')}{str(entry.detail[key])[:1000].rstrip('.')}"
         for key in keys

@@ -134,9 +134,8 @@ def _target(batch: Batch, release: Release | None) -> int:
     if release is None:
         raise NotFound("The release no longer exists.")
     if batch.direction == BatchDirection.BACK:
-        if release.last_good_revision is None:
+        if (target := release.revision_to_go_back_to()) is None:
             raise Conflict("It has no good revision to go back to.")
-        target = release.last_good_revision
         if target == release.revision and not batch.edit_count:
             raise Conflict("Its newest revision is its last good one.")
         return target

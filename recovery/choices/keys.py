@@ -1,6 +1,6 @@
 """A resource is named by its key, or as `Kind/name`. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from access.refusals import BadInput
 from releases.kube.identity import Identity
@@ -14,6 +14,16 @@ def key_of(name: str, identities: Iterable[Identity]) -> str:
         keys = ", ".join(f"{each.key} ({_place(each)})" for each in sorted(found))
         raise BadInput(f"{name[:300]} names {len(found)} resources. Use one of the keys: {keys}.")
     return found.pop().key if found else name
+
+
+def name_of(key: str, identities: Collection[Identity]) -> str:
+    """`Kind/name`, unless that would name several of these."""
+    name = next((f"{it.kind}/{it.name}" for it in identities if it.key == key), key)
+    try:
+        key_of(name, identities)
+    except BadInput:
+        return key
+    return name
 
 
 def _place(identity: Identity) -> str:

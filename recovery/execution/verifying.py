@@ -10,7 +10,6 @@ from recovery.planning.confirming import new_dangers
 from recovery.planning.draft import draft_plan
 from recovery.planning.gathering import gather_inputs, locate_now
 from recovery.planning.inputs import PlanInputs
-from recovery.planning.premises import premises_of
 from recovery.planning.repeating import choices_of, request_of
 from recovery.plans.authority import lapsed_grants
 from recovery.plans.outdated import why_outdated
@@ -47,9 +46,6 @@ def _changes(run: Run) -> list[str]:
         if outdated := why_outdated(plan):
             return [outdated]
         _require_all_checked(plan, inputs)
-        if run.script.format < FORMAT:
-            # Its digest covers steps that this version drafts differently.
-            return _changed_premises(plan, premises_of(inputs, plan.choices["actions"]))
         draft = draft_plan(inputs, timeout=plan.timeout, **choices_of(plan))
     except Refusal as refusal:
         if refusal.status >= 500:
@@ -59,6 +55,9 @@ def _changes(run: Run) -> list[str]:
     if draft.digest == plan.digest:
         return dangers
     changes = _changed_premises(plan, dict(draft.premises))
+    if run.script.format < FORMAT:
+        # Its digest covers steps that this version drafts differently.
+        return changes + dangers
     before, after = ([it.description for it in each.steps] for each in (run.script, draft))
     changes += [f"No longer needed: {text}." for text in before if text not in after]
     changes += [f"Needed now: {text}." for text in after if text not in before]

@@ -52,8 +52,6 @@ class Goal(ABC):
     edits: tuple[AppliedEdit, ...] = ()
     # For each edit that leaves fields behind which seem to belong with it: a sentence.
     other_fields: tuple[str, ...] = ()
-    # Why it cannot be proposed, whatever is chosen.
-    obstacles: tuple[str, ...] = ()
     # Whether the release's namespace is created if it is missing.
     creates_namespace: bool = False
 

@@ -66,8 +66,7 @@ class RevisionGoal(Goal):
             before, after = (shortened(each) for each in (edit.before, edit.after))
             yield (
                 Topic.WARNINGS,
-                f"Edited by the proposer: {edit.path} of {name}, from {before} to {after}. "
-                f"{edit.note}",
+                f"An edit changes {edit.path} of {name} from {before} to {after}. {edit.note}",
             )
         yield from ((Topic.WARNINGS, it) for it in (*self.other_fields, *self.render_warnings))
 

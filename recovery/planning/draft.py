@@ -163,7 +163,10 @@ def _require_controller_stopped(compared: ReleaseComparison, choices: Choices) -
         f"{controller.if_running}"
     )
     if controller.switchable:
-        raise Conflict(f"{running} Pause it first.", code="controller_running")
+        advice = (
+            f"Pause it first, on the release's page or by hand. {controller.pause_instructions}"
+        )
+        raise Conflict(f"{running} {advice}", code="controller_running")
     if CONTROLLER not in choices.confirm:
         raise BadInput(
             f"{running} {controller.pause_instructions} "
@@ -174,13 +177,16 @@ def _require_controller_stopped(compared: ReleaseComparison, choices: Choices) -
 
 def _summary(inputs: PlanInputs, choices: Choices, steps: list[StepSpec]) -> str:
     compared = inputs.compared
-    by_action: dict[Action, list[Resource]] = {}
+    by_action: dict[str, list[Resource]] = {}
     for resource in compared.comparison.resources:
         if action := choices.action(resource):
-            by_action.setdefault(action, []).append(resource)
+            patch = choices.patch(resource)
+            # All that differs is immutable, and stays.
+            is_kept = patch and patch.kept and not patch.write
+            by_action.setdefault("keep" if is_kept else action, []).append(resource)
     parts = [
         f"{action} {found[0].identity}" if len(found) == 1 else f"{action} {len(found)} resources"
-        for action in Action
+        for action in (*Action, "keep")
         if (found := by_action.get(action))
     ]
     if restarted := [it for it in compared.comparison.resources if it.key in choices.restart]:

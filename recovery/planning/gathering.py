@@ -86,7 +86,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
     recipes = {it.key: recipe_for(context, it) for it in changed if it.verdict == Verdict.IMMUTABLE}
     hooks, due = Schedule(), goal.hooks
     prerequisites = read_prerequisites(context, goal)
-    obstacles = [*_state_obstacles(location, goal), *goal.obstacles, *prerequisites.obstacles]
+    obstacles = [*_state_obstacles(location, goal), *prerequisites.obstacles]
     helm_may_run = "" if obstacles else _why_helm_may_run(location.newest())
     if goal.opens_record:
         hooks = schedule(context, due.operation, resuming=due.resuming, retries=due.retries)

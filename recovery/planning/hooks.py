@@ -9,6 +9,7 @@ from datetime import datetime
 
 from recovery.recipes.binding import lockout_risk
 from recovery.recipes.context import RecipeContext
+from recovery.recipes.volumes import why_no_hook_replaces
 from recovery.steps import deletable
 from releases.compare.objects import essence
 from releases.compare.result import Comparison, Verdict
@@ -320,7 +321,7 @@ class _Finder:
         found = HookObject(hook, index, event, identity, api, body, live, underway=underway)
         if underway or (live and found.is_protected):
             return found
-        problem = deletable.why_no_hook_replaces(live) if live and not prefix else ""
+        problem = why_no_hook_replaces(client, live) if live and not prefix else ""
         return replace(found, problem=problem or (self._refusal(found) if event else ""))
 
     def _cannot_start(self, live: Json) -> bool:

@@ -143,11 +143,14 @@ class Forecast:
             yield Topic.ADDRESSES, f"{name} is deleted, and its name and address with it."
 
     def _of_hooks(self, steps: Sequence[StepSpec]) -> Iterator[Note]:
+        record = self.compared.comparison.target.record
         for step in steps:
             if isinstance(step, SkipHook):
                 yield Topic.WARNINGS, f"The {step.event} hook {step.name} is skipped."
             elif isinstance(step, RunHook) and not _only_gives_access(step):
-                yield Topic.JOBS, f"{step.description}."
+                has_failed = record and record.hooks[step.hook].phase == "Failed"
+                again = " It did not succeed the last time." if has_failed else ""
+                yield Topic.JOBS, f"{step.description}.{again}"
                 yield (
                     Topic.UNCHECKED,
                     "What a hook does when it runs cannot be checked in a dry-run.",

@@ -142,7 +142,7 @@ def _for_extra(context: RecipeContext, resource: Resource) -> Offer:
     if refusal := _prune_refusal(context, resource):
         return Offer(leave, Action.ABANDON, {Action.PRUNE: refusal})
     prune = {Action.PRUNE: "It is backed up and deleted: the target does not have it."}
-    if risk := _prune_risk(resource):
+    if risk := _prune_risk(context, resource):
         return Offer(leave | prune, Action.ABANDON, confirmations={Action.PRUNE: risk})
     return Offer(prune | leave, Action.PRUNE)
 
@@ -160,11 +160,15 @@ def _prune_refusal(context: RecipeContext, resource: Resource) -> str:
     return lockout_risk(context, live) if live and is_binding else ""
 
 
-def _prune_risk(resource: Resource) -> str:
+def _prune_risk(context: RecipeContext, resource: Resource) -> str:
     if kinds.is_custom(resource.identity):
         return deletion_risk(resource)
     if kinds.kind_of(resource.identity) == kinds.SECRET:
         return f"{resource.identity} may hold the only copy of a password that is still in use."
+    if resource.live and kinds.kind_of(resource.identity) == kinds.JOB:
+        pods = read_object(context.client, resource.live).pods_of(resource.identity)
+        if any(each.state == "running" for pod in pods for each in pod.containers):
+            return f"{resource.identity} is still running, and would be stopped halfway."
     return ""
 
 

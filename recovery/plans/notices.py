@@ -86,7 +86,8 @@ def plan_facts(plan: Plan) -> list[str]:
             plan.error if plan.is_completed else f"{plan.state.capitalize()}: {plan.error}"
         )
     lines += outcome_lines(plan)
-    lines.append(f"Proposed by {plan.proposer_name}: {plan.reason}")
+    via = f" through {plan.proposer_via}" if plan.proposer_via else ""
+    lines.append(f"Proposed by {plan.proposer_name}{via}: {plan.reason}")
     if plan.is_open:
         told = dangers(plan)
         for topic, label in IMPACT_LABELS.items():

@@ -10,7 +10,8 @@ from access.patterns import EVERYTHING
 from access.refusals import NotFound
 from access.roles import Role
 from recovery.models import OPEN, Approval, Plan, Scope, State
-from releases.models import Fix
+from releases.mirror.queries import visible_releases
+from releases.models import Fix, Release
 
 
 def visible_plans(caller: Caller) -> QuerySet[Plan]:
@@ -30,6 +31,19 @@ def open_plans_of(caller: Caller, ref: str) -> QuerySet[Plan]:
     cluster, namespace, name = ref.split("/")
     plans = visible_plans(caller).filter(cluster=cluster, namespace=namespace, name=name)
     return plans.filter(state__in=OPEN).defer("resources", "premises")
+
+
+def release_of(caller: Caller, plan: Plan) -> Release | None:
+    names = {"namespace": plan.namespace, "name": plan.name}
+    return visible_releases(caller).filter(cluster__name=plan.cluster, **names).first()
+
+
+def rejected_before(caller: Caller, plan: Plan) -> Plan | None:
+    """The last one for the same trouble."""
+    others = visible_plans(caller).defer("resources", "premises")
+    others = others.filter(cluster=plan.cluster, namespace=plan.namespace, name=plan.name)
+    same_trouble = Q(pk=plan.replaces_id) | Q(newest=plan.newest, pk__lt=plan.pk)
+    return others.filter(same_trouble, state=State.REJECTED).first()
 
 
 def awaiting_approval(caller: Caller) -> QuerySet[Plan]:

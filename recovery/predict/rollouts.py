@@ -47,7 +47,7 @@ class Rollout:
     @property
     def labels(self) -> set[tuple[str, str]]:
         """All that one of its pods may have afterwards."""
-        return {pair for each in (self.template, *self.pods) for pair in each.labels.items()}
+        return set(self.template.labels.items()).union(*(it.labels.items() for it in self.pods))
 
     def is_selected_by(self, selector: Selector) -> bool:
         """Whether it matches one of the pods that it has afterwards."""

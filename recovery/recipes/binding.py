@@ -17,16 +17,14 @@ def recipe(context: RecipeContext, resource: Resource) -> Recipe:
 
 
 def lockout_risk(context: RecipeContext, binding: Json) -> str:
-    account = context.own_account()
-    if account is None:
+    if context.own_accounts is None:
         return (
             "This cluster does not tell Refloat who it is (Kubernetes 1.28 does), so deleting a "
             "binding could take away its own access. Delete this one by hand."
         )
-    if "system:masters" in account.get("groups", ()):
-        return ""
-    namespace = binding["metadata"].get("namespace", "")
-    if any(_names(subject, account, namespace) for subject in binding.get("subjects") or ()):
+    accounts = [it for it in context.own_accounts if "system:masters" not in it.get("groups", ())]
+    namespace, subjects = binding["metadata"].get("namespace", ""), binding.get("subjects") or ()
+    if any(_names(subject, account, namespace) for subject in subjects for account in accounts):
         return (
             "It binds Refloat's own account, which could lose its access halfway. "
             "Replace this one by hand."

@@ -9,7 +9,7 @@ from releases.compare.supplied import secrets_for_messages
 from releases.kube.client import KubeClient, KubeError, Reply, Write
 from releases.kube.discovery import ApiResource
 from releases.kube.identity import Identity, Json
-from releases.kube.permissions import chart_hint, client_may
+from releases.kube.permissions import chart_hint, client_may, who_am_i
 from releases.masking.hiding import redact_with
 from releases.masking.secrets import Secrets
 from releases.workloads.kinds import SERVICE, kind_of
@@ -54,13 +54,12 @@ class RecipeContext:
         hint = chart_hint(self.client, missing, namespace)
         return f"{self.client.writer_name} may not {what} {where}{hint}."
 
-    def own_account(self) -> Json | None:
-        """Its user name and groups; None on clusters too old to say."""
-        body = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-        reply = self.rehearse(
-            Write("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body)
-        )
-        return reply.body["status"]["userInfo"] if reply.ok else None
+    @cached_property
+    def own_accounts(self) -> list[Json] | None:
+        """The names and groups of Refloat, and of whoever it impersonates. None on clusters too
+        old to say."""
+        found = [who_am_i(each) for each in (self.client, self.client.as_user(None))]
+        return None if None in found else list(filter(None, found))
 
     def services_beside(self, workload: Resource) -> list[Resource]:
         return [

@@ -14,6 +14,7 @@ from releases.kube.discovery import ApiResource
 from releases.kube.fields import value_at, with_value
 from releases.kube.identity import Identity, Json
 from releases.workloads import kinds
+from releases.workloads.readiness import assess
 
 _STATEFUL_SETS = ApiResource("apps/v1", "StatefulSet", "statefulsets")
 
@@ -38,12 +39,40 @@ def loss_from_patching(live: Json, after: Json) -> str:
 def owns_claims(context: RecipeContext, resource: Resource) -> bool | None:
     """Whether any would be deleted with it. None if Refloat may not look."""
     namespace = resource.identity.namespace
-    if resource.live is None or not (namespace or kinds.is_custom(resource.identity)):
+    if resource.live is None or not _may_own_claims(resource.identity):
         return False
     if namespace not in context.claim_owners:
         context.claim_owners[namespace] = _claim_owners(context.client, namespace)
     owners = context.claim_owners[namespace]
     return None if owners is None else resource.live["metadata"]["uid"] in owners
+
+
+def hook_owns_claims(client: KubeClient, live: Json) -> bool:
+    """Not a Job or a pod, whose claims are scratch space."""
+    identity = Identity.of(live)
+    if kinds.kind_of(identity) in kinds.RUN_TO_COMPLETION or not _may_own_claims(identity):
+        return False
+    return live["metadata"]["uid"] in (_claim_owners(client, identity.namespace) or ())
+
+
+def _may_own_claims(identity: Identity) -> bool:
+    return bool(identity.namespace) or kinds.is_custom(identity)
+
+
+def why_no_hook_replaces(client: KubeClient, live: Json) -> str:
+    """Why a hook of the same name must not delete this object; empty if it may."""
+    identity = Identity.of(live)
+    if kinds.kind_of(identity) in deletable.DESTROYS:
+        return ""
+    loss = deletable.loss_from_deleting(live)
+    if loss or hook_owns_claims(client, live):
+        return f"Running the hook would delete {identity}, and {loss or 'the claims that it owns'}."
+    if value_at(live, ("metadata", "annotations", "helm.sh/hook")) is None:
+        return f"{identity} exists and is not a hook, and running the hook would delete it."
+    is_job = kinds.kind_of(identity) == kinds.JOB
+    if is_job and deletable.job_is_active(live) and not assess(live).failed:
+        return f"{identity} from another attempt has not finished. Wait for it, or delete it."
+    return ""
 
 
 def _claim_owners(client: KubeClient, namespace: str) -> set[str] | None:

@@ -1,9 +1,9 @@
 """What deleting a kind of resource means. A dry-run cannot tell that, so it is listed."""
 
 from releases.kube.fields import value_at
-from releases.kube.identity import Identity, Json, group_of
-from releases.workloads.kinds import DEFINITION, JOB, STATEFUL_SET, kind_of
-from releases.workloads.readiness import assess, condition
+from releases.kube.identity import Json, group_of
+from releases.workloads.kinds import DEFINITION, STATEFUL_SET
+from releases.workloads.readiness import condition
 
 # Never deleted, whatever the propagation policy.
 DESTROYS = {
@@ -38,17 +38,3 @@ def job_is_active(job: Json) -> bool:
     ended = any(condition(job, end).get("status") == "True" for end in ("Complete", "Failed"))
     has_pods = bool((job.get("status") or {}).get("active"))
     return has_pods or not (ended or job["spec"].get("suspend"))
-
-
-def why_no_hook_replaces(live: Json) -> str:
-    """Why a hook of the same name must not delete this object; empty if it may."""
-    identity = Identity.of(live)
-    if kind_of(identity) in DESTROYS:
-        return ""
-    if loss := loss_from_deleting(live):
-        return f"Running the hook would delete {identity}, and {loss}."
-    if value_at(live, ("metadata", "annotations", "helm.sh/hook")) is None:
-        return f"{identity} exists and is not a hook, and running the hook would delete it."
-    if kind_of(identity) == JOB and job_is_active(live) and not assess(live).failed:
-        return f"{identity} from another attempt has not finished. Wait for it, or delete it."
-    return ""

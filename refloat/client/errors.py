@@ -16,6 +16,14 @@ class Refused(click.ClickException):
         click.echo(f"refloat: {printable(self.message)}", err=True)
 
 
+class NeedsConfirmation(Refused):
+    """The same request is taken once it confirms what the message names."""
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        super().show(file)
+        click.echo("To confirm a name, add --confirm NAME.", err=True)
+
+
 class Busy(Refused):
     """The server cannot answer now, but may on another try."""
 

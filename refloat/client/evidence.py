@@ -60,7 +60,8 @@ def logs(
     ref = release_id(server, release, place)
     answer = read_log(server, ref, pod, container=container, previous=previous or None, lines=tail)
     if output == "text":
-        say([paint(f"Pod {answer['pod']}, container {answer['container']}:")], err=True)
+        title = f"Pod {answer['pod']}, container {answer['container']}:"
+        say(map(paint, [*answer.get("without_log", ())[:1], title]), err=True)
     report(output, answer, map(paint, answer["text"].splitlines()))
 
 
@@ -69,8 +70,12 @@ def read_log(server: Server, ref: str, pod: str | None, **query: object) -> Json
     if pod:
         namespace = next((it["namespace"] for it in listed if it["name"] == pod), None)
         return server.get(f"{release_path(ref)}logs/", pod=pod, namespace=namespace, **query)
+    without_log: list[str] = []
     for each in listed:
         if any(it["has_log"] or it["has_previous_log"] for it in each["containers"]):
             which = {"pod": each["name"], "namespace": each["namespace"]}
-            return server.get(f"{release_path(ref)}logs/", **which, **query)
+            answer = server.get(f"{release_path(ref)}logs/", **which, **query)
+            return answer | {"without_log": without_log}
+        if each["problem"]:
+            without_log.append(f"Pod {each['name']} has no log yet. {each['problem']}")
     raise Refused(f"No pod of {ref} has a log yet. `refloat pods` says why.")

@@ -20,7 +20,8 @@ def job_lines(job: Job, answer: Json, *, whole: bool = False) -> Lines:
     )
     yield field("State", state(answer["state"]))
     yield field("Summary", paint(answer["summary"]))
-    yield field("Proposer", paint(f"{answer['proposer']}: {answer['reason']}"))
+    via = f" through {answer['via']}" if answer.get("via") else ""
+    yield field("Proposer", paint(f"{answer['proposer']}{via}: {answer['reason']}"))
     approvers = ", ".join(each["approver"] for each in answer["approvals"]) or "none"
     yield field("Approvals", paint(f"{approvers} ({answer['approvals_needed']} needed)"))
     if answer["digest"]:
@@ -57,6 +58,11 @@ def result_lines(answer: Json) -> Lines:
 
 
 def _plan_lines(plan: Json, whole: bool) -> Lines:
+    if earlier := plan["rejected_before"]:
+        yield from bullets(
+            f"Plan {earlier['id']} came before this one", [earlier["error"]], "yellow"
+        )
+    yield from bullets("Firing now", filter(None, [plan["firing"]]), "red")
     edits = (
         f"{it['resource']} {it['path']}: {json.dumps(it['before'])} becomes "
         f"{json.dumps(it['after'])}. {it['note']}"

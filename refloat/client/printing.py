@@ -45,15 +45,14 @@ def field(label: str, text: str) -> str:
     return f"{label + ':':<11} {text}"
 
 
-def bullet(text: object, colour: str | None = None, *, indent: int = 2) -> Lines:
+def bullet(text: object, colour: str | None = None) -> Lines:
     """Wrapped on a terminal, and one line in a pipe."""
-    margin = " " * indent
-    lines = [f"{margin}- {paint(text)}"]
+    lines = [f"  - {paint(text)}"]
     if sys.stdout.isatty():
         lines = textwrap.wrap(
             lines[0],
             max(shutil.get_terminal_size().columns, 40),
-            subsequent_indent=f"{margin}  ",
+            subsequent_indent="    ",
             break_long_words=False,
             break_on_hyphens=False,
         )

@@ -22,10 +22,10 @@ _AIMS = ("target", "finish", "back", "file", "undo", "uninstall")
 _ONLY_FOR_A_PLAN = (
     *("file", "adopt", "undo", "uninstall"),
     *("action", "take_fields", "skip_hook"),
-    *("restart", "no_restart", "create_namespace"),
+    *("restart", "create_namespace"),
 )
 _ONLY_FOR_A_BATCH = ("canary", "at_once")
-_TARGET_FIELDS = {"finish": "revision_to_finish", "back": "last_good_revision"}
+_TARGET_FIELDS = {"finish": "revision_to_finish", "back": "revision_to_go_back_to"}
 
 
 class _Command(click.Command):
@@ -106,6 +106,7 @@ def propose(
     body |= {name: given[name] or None for name in ("set", "set_string", "set_json", "confirm")}
     body["values_files"] = [read_text(each) for each in given["values"]] or None
     body["chart_version"] = given["version"]
+    body["restart"] = given["restart"] or ([] if given["no_restart"] else None)
     actions = read_actions(given["action"])
     server = Server()
     refs = [release_id(server, each, place, may_be_new=bool(given["file"])) for each in releases]
@@ -116,7 +117,6 @@ def propose(
         ref = refs[0] if refs else server.get(given["undo"].path)["release"]
         body |= {"release": ref, "actions": actions, "skip_hooks": given["skip_hook"]}
         body |= {"confirm": given["confirm"], "take_fields": given["take_fields"]}
-        body["restart"] = given["restart"] or ([] if given["no_restart"] else None)
         body["create_namespace"] = given["create_namespace"] or None
         answer = server.post("plans/", _set(body | _aim(server, ref, given)))
         job = Job("plan", answer["id"])

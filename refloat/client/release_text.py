@@ -31,6 +31,8 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     good = release["last_good_revision"] or "none"
     yield field("Revision", paint(f"{release['revision']} (last good: {good})"))
     yield field("Page", paint(release["url"]))
+    if incident := release["incident"]:
+        yield field("Incident", paint(_who_has(incident)))
     yield from bullets("Down now", release["outages"], "red")
     alerts = (f"{it['name']}, for {age(it['since'])}. {it['summary']}" for it in release["alerts"])
     yield from bullets("Firing alerts", alerts, "red")
@@ -45,7 +47,10 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
         )
         yield from bullets(f"Values changed since revision {changed['against']}", values)
     yield from bullets("Not checked", release["unchecked"], "yellow")
+    yield from _controller_lines(release["controller"])
     yield from section("Ways out, best first", _suggestion_lines(release["suggestions"]))
+    if release["causes"] and not release["suggestions"]:
+        yield from ("", paint(f"No way out is ready. See: refloat diff {release['id']}"))
     revisions = release["revisions"]
     rows = (
         (it["revision"], it["status"], it["chart_version"], age(it["deployed_at"]), _brief(it))
@@ -56,9 +61,24 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     yield from section(f"History{count}", table(headers, rows, indent=2))
 
 
+def _who_has(incident: Json) -> str:
+    if not incident["acknowledged_by"]:
+        return f"Nobody has taken it yet: {incident['url']}"
+    since = age(incident["acknowledged_at"])
+    return f"{incident['acknowledged_by']} took it {since} ago. {incident['note']}".strip()
+
+
+def _controller_lines(controller: Json | None) -> Lines:
+    if controller:
+        running = [controller["if_running"], controller["pause_instructions"]]
+        notes = ["It is paused."] if controller["paused"] else filter(None, running)
+        yield from bullets(f"Controller: {controller['title']}", notes)
+
+
 def _suggestion_lines(suggestions: list[Json]) -> Lines:
     for each in suggestions:
         yield from bullet(f"{each['title']}. Afterwards: {each['condition']}.")
+        yield from (f"    {paint(risk, 'yellow')}" for risk in each["risks"])
         request, words = each["request"], ["--reason", each["title"]]
         words += ["--uninstall"] if request.get("goal") == "uninstall" else []
         words += ["--target", str(request["target"])] if "target" in request else []
@@ -102,10 +122,7 @@ def diff_lines(ref: str, diff: Json) -> Lines:
             yield from _resource_lines(resource)
     hooks = (f"{hook['name']} ({hook['event']}): {hook['description']}" for hook in diff["hooks"])
     yield from bullets("Hooks", hooks)
-    if controller := diff["controller"]:
-        running = [controller["if_running"], controller["pause_instructions"]]
-        notes = ["It is paused."] if controller["paused"] else filter(None, running)
-        yield from bullets(f"Controller: {controller['title']}", notes)
+    yield from _controller_lines(diff["controller"])
     yield from bullets("Helm would fail", diff["blockers"], "red")
     yield from bullets("Warnings", diff["warnings"], "yellow")
     yield from bullets("No plan can be proposed now", diff["obstacles"], "red")

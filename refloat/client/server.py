@@ -12,7 +12,7 @@ import urllib3
 from urllib3.exceptions import HTTPError, LocationParseError, ReadTimeoutError
 from urllib3.util import Url, parse_url
 
-from refloat.client.errors import Busy, Refused, Unreachable, Unusable
+from refloat.client.errors import Busy, NeedsConfirmation, Refused, Unreachable, Unusable
 
 Json = dict[str, Any]
 
@@ -93,7 +93,8 @@ class Server:
         if response.status == 429 or response.status >= 500:
             raise Busy(str(answer["detail"]))
         if response.status >= 400:
-            raise Refused(str(answer["detail"]))
+            refusal = NeedsConfirmation if answer.get("code") == "needs_confirmation" else Refused
+            raise refusal(str(answer["detail"]))
         return answer
 
 

@@ -7,10 +7,6 @@ from typing import Any
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-_TRUTH = {"1": True, "true": True, "yes": True, "on": True}
-_TRUTH |= {"0": False, "false": False, "no": False, "off": False}
-_EXPECTED = {int: "a whole number", float: "a number"}
-
 
 class Environment(environ.Env):  # type: ignore[misc]
     """An empty variable counts as unset, and NAME_FILE may name a file that holds NAME's value."""
@@ -26,18 +22,13 @@ class Environment(environ.Env):  # type: ignore[misc]
             return default
         if cast is list:
             return [item for each in text.split(",") if (item := each.strip())]
-        if cast is bool:
-            if text.lower() not in _TRUTH:
-                raise ImproperlyConfigured(f"{var} must be true or false.")
-            return _TRUTH[text.lower()]
         try:
-            value = cast(text) if cast in _EXPECTED else self.parse_value(text, cast)
+            value = self.parse_value(text, cast)
         except ValueError:
             # The value may be a secret, so it is not repeated.
-            raise ImproperlyConfigured(
-                f"{var} must be {_EXPECTED.get(cast, 'in the form that the manual gives')}."
-            ) from None
-        if cast in _EXPECTED and not value >= 0:
+            form = "a whole number" if cast is int else "in the form that the manual gives"
+            raise ImproperlyConfigured(f"{var} must be {form}.") from None
+        if cast is int and value < 0:
             raise ImproperlyConfigured(f"{var} must not be negative.")
         return value
 

@@ -170,7 +170,8 @@ def _unchecked(inputs: DiagnosisInputs) -> list[str]:
     comparison = inputs.comparison
     hidden = sum(it.hidden for it in comparison.resources)
     unknown = [it for it in comparison.resources if it.verdict == Verdict.UNKNOWN and not it.hidden]
-    notes = [f"{it.identity} could not be checked: {it.reason}" for it in unknown[:5]]
+    whys = ((it, it.reason.removeprefix("It could not be checked: ")) for it in unknown[:5])
+    notes = [f"{it.identity} could not be checked: {why}" for it, why in whys]
     if len(unknown) > 5:
         notes.append(f"{len(unknown) - 5} more could not be checked.")
     if hidden:

@@ -129,7 +129,7 @@ class KubeClient:
         client._confinement = confinement
         return client
 
-    def as_user(self, user: KubeUser) -> "KubeClient":
+    def as_user(self, user: KubeUser | None) -> "KubeClient":
         """On the same connections. Its dry-runs and writes impersonate; its reads do not."""
         client = copy.copy(self)
         client._user, client.chart_role = user, None

@@ -6,7 +6,7 @@ from itertools import chain
 
 from releases.kube.client import KubeClient, KubeError, Write
 from releases.kube.discovery import ApiResource
-from releases.kube.identity import group_of
+from releases.kube.identity import Json, group_of
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
@@ -42,17 +42,17 @@ def is_allowed(client: KubeClient, permission: Permission) -> bool:
     return bool(reply.body["status"].get("allowed"))
 
 
-def own_username(client: KubeClient) -> str:
-    """Empty before Kubernetes 1.28, which cannot be asked."""
+def who_am_i(client: KubeClient) -> Json | None:
+    """The user name and groups. None before Kubernetes 1.28, which cannot be asked."""
     body = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
     reply = client.rehearse(Write("POST", _WHO_AM_I, body))
-    return str(reply.body["status"]["userInfo"]["username"]) if reply.ok else ""
+    if reply.status == 429 or reply.status > 500:
+        raise KubeError(reply.message, reply.status)
+    return reply.body["status"]["userInfo"] if reply.ok else None
 
 
-def client_may(
-    client: KubeClient, verb: str, api: ApiResource, namespace: str, name: str = ""
-) -> bool:
-    return is_allowed(client, _permission(verb, api, namespace, name))
+def client_may(client: KubeClient, verb: str, api: ApiResource, namespace: str) -> bool:
+    return is_allowed(client, _permission(verb, api, namespace, ""))
 
 
 def lacks(client: KubeClient, verb: str, api: ApiResource, namespace: str, name: str = "") -> str:

@@ -106,7 +106,5 @@ def _announce(
         },
         group=None if event == Event.REMOVED else notification_group(release, event),
         incidents_only=on_call_only,
-        hold=None
-        if event == Event.REMOVED
-        else hold_for(release, is_good_news=event == Event.MENDED),
+        hold=None if event == Event.REMOVED else hold_for(release, event),
     )

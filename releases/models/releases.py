@@ -1,6 +1,6 @@
 """The mirror of Helm's records, with each release's health and condition."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from django.utils import timezone
 from audit import keyring
 from audit.fields import SealedField
 from audit.keys import check_keys
-from releases.helm.history import Attempt, to_finish
+from releases.helm.history import Attempt, is_recovery, is_rollback, last_good, to_finish
 from releases.helm.record import Record, UnreadableRecord, unpack
 from releases.helm.storage import Storage
 from releases.models.clusters import Cluster
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # In place of a revision's resourceVersion, so that the mirror fetches it again.
 DAMAGED = "damaged"
+# An alert that begins so soon after an upgrade speaks against that upgrade.
+_SOON_AFTER = timedelta(days=1)
 
 
 class Health(models.TextChoices):
@@ -150,6 +152,18 @@ class Release(models.Model):
 
     def revision_to_finish(self) -> int | None:
         return to_finish([each.attempt for each in self.loaded_history.values()])
+
+    def revision_to_go_back_to(self) -> int | None:
+        """The last good one; or the one before, if an alert followed the upgrade to it."""
+        if not self.firing or self.last_good_revision != self.revision:
+            return self.last_good_revision
+        attempts = [it.attempt for it in self.loaded_history.values() if it.number <= self.revision]
+        *earlier, newest = attempts
+        follows = any(newest.at <= it.since < newest.at + _SOON_AFTER for it in self.firing_alerts)
+        if not follows or is_rollback(newest) or is_recovery(newest.description):
+            return self.revision
+        others = (it for it in earlier if not it.content or it.content != newest.content)
+        return last_good(others) or self.revision
 
     def history(self) -> "models.QuerySet[Revision]":
         """Ascending, deleted revisions included. Each payload is loaded on first use."""

@@ -82,5 +82,6 @@ class LabelIndex(Generic[T]):
 
     def candidates(self, namespace: str, selector: Selector) -> list[T]:
         """In the order given."""
-        pairs = [it for it in selector.pairs if it[0] not in (POD_NAME, POD_INDEX)] or [()]
-        return min((self._items.get((namespace, *it), []) for it in pairs), key=len)
+        pairs = (it for it in selector.pairs if it[0] not in (POD_NAME, POD_INDEX))
+        buckets = (self._items.get((namespace, *it), []) for it in pairs)
+        return min(buckets, key=len, default=self._items.get((namespace,), []))

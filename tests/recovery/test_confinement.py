@@ -11,13 +11,15 @@ from access.caller import Caller
 from access.refusals import Forbidden, Refusal
 from recovery.deciding import approve_plan
 from recovery.proposing import propose_plan
-from refloat.sandbox.cases.case import install
+from recovery.suggesting import find_ways
+from refloat.sandbox.cases.case import fail_upgrade, install
 from refloat.sandbox.objects import config_map, named
 from releases.candidates import submit_candidate
 from releases.kube.client import KubeError, Write
 from releases.mirror.refresh import refresh_release
 from releases.models import Cluster
 from tests.access.people import person
+from tests.recovery.desk import BLOCKER
 
 
 def cluster_command(*words):
@@ -47,6 +49,20 @@ def deploy(confined, app4, operator):
         return propose_plan(caller=caller, ref=ref, reason="x", goal="deploy", candidate=candidate)
 
     return propose
+
+
+def test_no_way_is_suggested_that_writes_beyond(confined, app4, operator):
+    def role(version):
+        labels = {"labels": {"version": version}}
+        return named("rbac.authorization.k8s.io/v1", "ClusterRole", app4.namespace, metadata=labels)
+
+    install(app4, BLOCKER[0], role("a"))
+    fail_upgrade(app4, BLOCKER[1], role("b"), because="immutable")
+    release = refresh_release(cluster=confined, namespace=app4.namespace, name="app")
+
+    ways = find_ways(caller=operator, release=release)
+
+    assert ([it.way for it in ways.suggestions], ways.need_choices) == (["finish"], ["back"])
 
 
 def test_the_client_sends_nothing_beyond(confined, app4):

@@ -219,13 +219,32 @@ def test_an_object_waits_for_the_definition_that_the_same_plan_creates(release):
     app.delete("crd", f"gadgets.{group}")
 
 
-def test_a_binding_that_refloat_itself_rests_on_is_not_deleted(release, cluster, sandbox, tmp_path):
+@pytest.mark.parametrize("impersonates", [False, True])
+def test_a_binding_that_refloat_itself_rests_on_is_not_deleted(
+    release, cluster, sandbox, tmp_path, impersonates
+):
+    cluster.impersonate, cluster.impersonation_prefix = impersonates, "refloat:"
     everything = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
     use_account(cluster, sandbox, tmp_path, everything)
     accounts = {"apiGroup": RBAC, "kind": "Group", "name": "system:serviceaccounts"}
     release.breaks([binding("view", accounts)], [binding("edit", accounts)])
+    proposer = binding("cluster-admin", {"kind": "User", "name": "refloat:operator"})
+    release.app.create(proposer | {"metadata": {"name": "proposer"}})
 
     assert "own account" in release.offer("RoleBinding team").withheld[Action.RECREATE]
+    with pytest.raises(BadInput, match="own account"):
+        release.propose(None, {"RoleBinding team": "recreate"})
+
+
+def test_a_job_that_is_running_is_pruned_only_if_that_is_confirmed(release, wait_for):
+    jobs = [job("running", "forever"), job("stuck", "broken")]
+    release.breaks(BLOCKER[:1], [BLOCKER[1], *jobs])
+    wait_for(lambda: "Running" in release.app.kubectl("get", "pods"))
+
+    running, stuck = (release.offer(f"Job {name}", 1) for name in ("running", "stuck"))
+
+    assert (running.recommended, stuck.recommended) == ("abandon", "prune")
+    assert "still running" in running.confirmations[Action.PRUNE]
 
 
 def test_a_read_only_refloat_says_so_before_anyone_proposes(release, cluster, sandbox, tmp_path):

@@ -100,8 +100,7 @@ def test_a_bad_address_is_refused(text):
     [
         ("soon", env.int),
         ("-1", env.int),
-        ("nan", env.float),
-        ("ture", env.bool),
+        ("1.5", env.int),
         ("0", lambda name: env.positive(name, default=1)),
         ("xml", lambda name: env.choice(name, "text", "json")),
         ("{", env.json),

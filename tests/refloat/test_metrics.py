@@ -47,6 +47,9 @@ def test_metrics_count_releases_lag_plans_and_recoveries(client, settings):
             expires_at=now,
         )
 
+    Plan.objects.update(candidate="uploaded")
+    Plan.objects.create(state="succeeded", direction="adopt", finished_at=now, expires_at=now)
+
     found = scrape(client, settings)
 
     assert found["refloat_releases", "east", "failed"] == 2
@@ -56,7 +59,7 @@ def test_metrics_count_releases_lag_plans_and_recoveries(client, settings):
     assert 3600 <= found["refloat_mirror_lag_seconds", "east"] < 4000
     assert found["refloat_mirror_lag_seconds", "west"] == float("inf")
     assert found["refloat_mirror_failing", "west"] == 1
-    assert found["refloat_plans", "succeeded"] == 2
+    assert found["refloat_plans", "succeeded"] == 3
     assert found["refloat_time_to_recovery_seconds_bucket", "60.0"] == 1
     assert found["refloat_time_to_recovery_seconds_bucket", "900.0"] == 2
     assert found[("refloat_time_to_recovery_seconds_sum",)] == 630

@@ -43,6 +43,7 @@ class BatchProposal(ChartChange, Reason):
     direction = Choice(models.BatchDirection.values, required=False, help_text="By default finish.")
     edits = edits_field()
     confirm = serializers.ListField(child=Choice([OTHER_FIELDS]), default=list, max_length=1)
+    restart = strings(required=False, max_length=0, help_text="`[]` restarts no pods.")
     timeout = serializers.IntegerField(required=False, help_text="Seconds that each wait may take.")
     canary = serializers.IntegerField(
         default=proposing_batches.CANARY, help_text="How many run first."

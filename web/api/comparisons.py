@@ -24,6 +24,7 @@ from releases.helm.manifest import MAX_UPLOAD_BYTES
 from releases.helm.upload import TOO_LARGE
 from releases.mirror.queries import find_release
 from releases.models import Candidate as CandidateRow
+from web.api.controller_shapes import Controller
 from web.api.edit_shapes import (
     MAX_OPEN_PLANS,
     AppliedEdit,
@@ -92,21 +93,6 @@ class Restart(Output):
     reads = strings(help_text="The ConfigMaps and Secrets of its pods that the target changes.")
     recommended = serializers.BooleanField(help_text="Whether a plan restarts it by default.")
     withheld = serializers.CharField(help_text="Why it cannot be restarted, if so.")
-
-
-class Controller(Output):
-    name = serializers.CharField()
-    # A serializer has a `label` of its own.
-    title = serializers.CharField(source="label")
-    paused = serializers.BooleanField(allow_null=True, help_text="Null if it cannot be read.")
-    switchable = serializers.BooleanField(
-        help_text='If false, stop it by hand and put "controller" in the plan\'s `confirm`.'
-    )
-    pause_instructions = serializers.CharField()
-    resume_instructions = serializers.CharField()
-    resume_warning = serializers.CharField()
-    if_running = serializers.CharField()
-    pause_obstacle = serializers.CharField(help_text="Why it cannot be paused now, if so.")
 
 
 class Diff(Output):

@@ -8,9 +8,9 @@ from recovery.plans.queries import find_plan
 from recovery.unfinished import dismiss_unfinished, unfinished_plans
 from releases.acknowledging import MAX_NOTE, acknowledge
 from releases.incidents import find_incident, incidents_under, visible_incidents
-from releases.models import Incident as IncidentRow
 from web.api.endpoint import Endpoint, operation
 from web.api.fix_shapes import Fix, PullRequest
+from web.api.incident_shapes import Incident
 from web.api.paging import Paged, newest_first, page_of
 from web.api.plans import newest_with_fixes
 from web.api.shapes import Choice, Input, Note, Output, strings
@@ -22,30 +22,6 @@ class IncidentFilter(Paged):
         required=False, max_length=800, help_text="An id, or just CLUSTER or CLUSTER/NAMESPACE."
     )
     state = Choice(["open", "closed"], required=False)
-
-
-class Incident(Output):
-    id = serializers.IntegerField()
-    release = serializers.CharField(source="ref")
-    chart = serializers.CharField()
-    chart_version = serializers.CharField()
-    opened_at = serializers.DateTimeField()
-    closed_at = serializers.DateTimeField(allow_null=True)
-    down_seconds = serializers.SerializerMethodField(help_text="How long it was down, so far.")
-    acknowledged_by = serializers.SerializerMethodField(help_text="Who has it; null for nobody.")
-    acknowledged_at = serializers.DateTimeField(allow_null=True)
-    note = serializers.CharField()
-    silenced_until = serializers.DateTimeField(allow_null=True)
-    url = serializers.SerializerMethodField()
-
-    def get_acknowledged_by(self, incident: IncidentRow) -> str | None:
-        return incident.acknowledged_by or None
-
-    def get_down_seconds(self, incident: IncidentRow) -> float:
-        return round(incident.downtime.total_seconds(), 3)
-
-    def get_url(self, incident: IncidentRow) -> str:
-        return self.absolute(incident.get_absolute_url())
 
 
 class IncidentCause(Output):

@@ -9,7 +9,7 @@ from recovery import models
 from recovery.deciding import powers_over
 from recovery.planning.timeouts import MAX_SECONDS
 from recovery.plans.outcomes import is_recovered
-from recovery.plans.queries import open_plans_of
+from recovery.plans.queries import open_plans_of, rejected_before, release_of
 from recovery.secret_changes import secret_changes
 from recovery.steps.actions import Action, Direction
 from web.api.edit_shapes import MAX_OPEN_PLANS, AppliedEdit, OpenPlan, Purpose, Rendering
@@ -140,6 +140,11 @@ class Powers(Output):
     why_not_approve = serializers.CharField()
 
 
+class RejectedPlan(Output):
+    id = serializers.IntegerField()
+    error = serializers.CharField(help_text="Who rejected it, and why.")
+
+
 class Plan(Output):
     id = serializers.IntegerField()
     release = serializers.CharField(source="ref")
@@ -155,6 +160,9 @@ class Plan(Output):
     rendering = Rendering(source="choices.rendering", allow_null=True)
     reason = serializers.CharField()
     proposer = serializers.CharField(source="proposer_name")
+    via = serializers.CharField(
+        source="proposer_via", help_text="The bot or agent that carried it."
+    )
     impact = serializers.DictField(child=strings())
     will_fail_again = strings(help_text="Why the same chart will be refused again, if it will.")
     still_differs = strings()
@@ -213,6 +221,8 @@ class PlanDetail(Plan):
     may = serializers.SerializerMethodField(help_text="What the caller can do with it now.")
 
     open_plans = serializers.SerializerMethodField(help_text="The release's other open plans.")
+    rejected_before = serializers.SerializerMethodField(help_text="For the same trouble.")
+    firing = serializers.SerializerMethodField(help_text="The release's alerts, while it is open.")
     secret_changes = serializers.SerializerMethodField(
         help_text="Which supplied secret values really change. Only for an approver (audited)."
     )
@@ -226,6 +236,15 @@ class PlanDetail(Plan):
     def get_open_plans(self, plan: models.Plan) -> Any:
         others = open_plans_of(self.context["caller"], plan.ref).exclude(pk=plan.pk)
         return OpenPlan(others[:MAX_OPEN_PLANS], many=True).data
+
+    @extend_schema_field(RejectedPlan(allow_null=True))
+    def get_rejected_before(self, plan: models.Plan) -> Any:
+        earlier = rejected_before(self.context["caller"], plan)
+        return earlier and RejectedPlan(earlier).data
+
+    def get_firing(self, plan: models.Plan) -> str:
+        release = release_of(self.context["caller"], plan) if plan.is_open else None
+        return release.firing if release else ""
 
     @extend_schema_field(Powers)
     def get_may(self, plan: models.Plan) -> dict[str, Any]:

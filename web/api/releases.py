@@ -11,7 +11,7 @@ from access.refusals import BadInput, Unavailable
 from recovery.suggesting import Ways, find_ways
 from releases.diagnosis.report import Diagnosis, diagnose, recorded_causes
 from releases.diagnosis.summary import CAUSES
-from releases.incidents import remember_causes
+from releases.incidents import open_incident, remember_causes
 from releases.kube.client import KubeError
 from releases.masking.hiding import redact
 from releases.mirror.order import page_by_key
@@ -20,7 +20,9 @@ from releases.models import Health
 from releases.models import Release as ReleaseRow
 from releases.search import search_releases
 from releases.workloads.judge import Condition
+from web.api.controller_shapes import Controller
 from web.api.endpoint import Endpoint, operation
+from web.api.incident_shapes import Incident
 from web.api.paging import Paged, page_of
 from web.api.shapes import Choice, Input, Output, strings
 from web.summaries import markdown, release_lines, release_path, release_title
@@ -38,7 +40,7 @@ class ReleaseFilter(Place, Paged):
     cause = serializers.ListField(child=Choice(CAUSES), required=False)
     q = serializers.CharField(
         required=False,
-        max_length=200,
+        max_length=4000,
         help_text="Words that must each occur in its id, chart and version, cause or error.",
     )
     cursor = serializers.CharField(  # type: ignore[assignment]
@@ -123,6 +125,7 @@ class Suggestion(Output):
         list(Condition), source="predicted.condition", help_text="As it is predicted afterwards."
     )
     reason = serializers.CharField(source="predicted.reason")
+    risks = strings(help_text="What its plan would warn of.")
 
 
 class Findings(Output):
@@ -130,6 +133,11 @@ class Findings(Output):
     revision_to_finish = serializers.IntegerField(
         allow_null=True, help_text="The newest upgrade that did not work, rollbacks aside."
     )
+    revision_to_go_back_to = serializers.IntegerField(
+        allow_null=True, help_text="The last good one, unless an alert followed its upgrade."
+    )
+    incident = Incident(allow_null=True, help_text="The open one.")
+    controller = Controller(allow_null=True, help_text="Null unless `live`.")
     causes = Cause(many=True)
     suggestions = Suggestion(
         many=True,
@@ -203,6 +211,9 @@ class OneRelease(Endpoint):
         known = {"revisions": revisions, "synced_at": release.cluster.synced_at}
         findings = {**vars(diagnosis), **known, "live": live}
         findings["revision_to_finish"] = release.revision_to_finish()
+        findings["revision_to_go_back_to"] = release.revision_to_go_back_to()
+        findings["incident"] = open_incident(release)
+        findings["controller"] = ways.controller if ways else None
         findings["suggestions"] = ways.suggestions if ways else []
         shown = self.answer(Release, release).data
         lines = release_lines(release, diagnosis.causes, diagnosis.outages)

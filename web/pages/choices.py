@@ -83,7 +83,8 @@ def form_for(compared: ReleaseComparison, posted: QueryDict, *, page_url: str) -
         diff = diff_of(resource)
         limit = min(ROWS_PER_RESOURCE, rows_left)
         rows_left -= min(limit, diff.size)
-        important = len(cards) < _OPEN_CARDS and (all_routine or state not in _ROUTINE)
+        is_minor = state in _ROUTINE and (not all_routine or _changes_only_labels(resource))
+        important = len(cards) < _OPEN_CARDS and not is_minor
         cards.append(
             Card(
                 resource=resource,
@@ -157,6 +158,11 @@ def _restart_in(posted: QueryDict) -> list[str] | None:
 
 def _state(resource: Resource, offer: Offer) -> str:
     return "failing" if offer.failing and resource.verdict == Verdict.IN_SYNC else resource.verdict
+
+
+def _changes_only_labels(resource: Resource) -> bool:
+    """Most charts put their version in a label of every object."""
+    return {each.steps[:2] for each in resource.changes} == {("metadata", "labels")}
 
 
 def _option(resource: Resource, offer: Offer, action: Action, posted: QueryDict) -> Option:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.http import content_disposition_header
@@ -28,7 +27,7 @@ from recovery.planning.confirming import NeedsConfirmation
 from recovery.planning.repeating import require_not_overtaken
 from recovery.plans.outcomes import dangers, differences, prediction_line, result_line
 from recovery.plans.outdated import why_outdated
-from recovery.plans.queries import find_plan, visible_plans
+from recovery.plans.queries import find_plan, rejected_before, release_of, visible_plans
 from recovery.policy import current_freeze
 from recovery.proposing import replan
 from recovery.running_plans import extend_wait, force_stop_plan
@@ -36,7 +35,6 @@ from recovery.secret_changes import secret_changes
 from releases.candidates import find_candidate
 from releases.helm.manifest import dump_yaml
 from releases.kube.client import KubeError
-from releases.mirror.queries import visible_releases
 from releases.models import Cluster, Release
 from web.pages.badges import CONDITION
 from web.pages.diff.blocks import diff_texts
@@ -130,8 +128,7 @@ def _minutes(request: HttpRequest) -> int:
 def _progress(caller: Caller, plan: Plan, *, is_poll: bool) -> Context:
     steps = list(plan.steps.defer("notes", "manifest") if is_poll else plan.steps.defer("notes"))
     approvals = list(plan.approvals.all())
-    names = {"namespace": plan.namespace, "name": plan.name}
-    release = visible_releases(caller).filter(cluster__name=plan.cluster, **names).first()
+    release = release_of(caller, plan)
     powers = powers_over(caller, plan)
     # Each sentence is said once, in the gravest place that has it.
     values = (plan.choices.get("rendering") or {}).get("values", ())
@@ -161,6 +158,7 @@ def _progress(caller: Caller, plan: Plan, *, is_poll: bool) -> Context:
         "removes_release": kind_of_plan(plan).removes_release,
         "differences": differences(plan),
         "impacts": [replace(it, sentences=unsaid(it.sentences)) for it in impacts_of(plan)],
+        "images": _image_changes(plan),
         "steps": steps,
         "done": sum(step.state == StepState.SUCCEEDED for step in steps),
         "current": next((step for step in reversed(steps) if step.started_at), None),
@@ -176,16 +174,25 @@ def _progress(caller: Caller, plan: Plan, *, is_poll: bool) -> Context:
     }
 
 
+def _image_changes(plan: Plan) -> list[Context]:
+    """A new value on top of a failed upgrade brings that upgrade's images too."""
+    return [
+        {**change, "resource": f"{each['kind']} {each['name']}"}
+        for each in plan.resources
+        for change in each["changes"]
+        if change["path"].endswith(".image") and change.get("applied", True)
+    ]
+
+
 def _related(caller: Caller, plan: Plan) -> Context:
     """Only what the caller can open."""
     others = visible_plans(caller).defer("resources", "premises")
     others = others.filter(cluster=plan.cluster, namespace=plan.namespace, name=plan.name)
-    same_trouble = Q(pk=plan.replaces_id) | Q(newest=plan.newest, pk__lt=plan.pk)
     batch_id = batch_id_of(plan)
     return {
         "replacement": others.filter(replaces=plan).first(),
         "replaced": plan.replaces_id and others.filter(pk=plan.replaces_id).first(),
-        "rejected": others.filter(same_trouble, state=State.REJECTED).order_by("pk").last(),
+        "rejected": rejected_before(caller, plan),
         "sees_batch": batch_id and visible_batches(caller).filter(pk=batch_id).exists(),
     }
 

@@ -194,4 +194,6 @@ def _since(release: Release, alerts: list[Alert]) -> datetime:
         return alerts[0].since
     if state in (CONDITION[each] for each in NOT_SERVING):
         return release.condition_since
-    return (release.is_troubled and release.troubled_since) or release.changed_at
+    # The first is when Refloat noticed. It is the older one only in a loop.
+    noticed = release.is_troubled and release.troubled_since
+    return min(noticed or release.changed_at, release.changed_at)

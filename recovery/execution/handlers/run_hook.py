@@ -5,7 +5,7 @@ from recovery.execution.deleting import back_up_and_delete, delete_hook, wait_un
 from recovery.execution.errors import StepFailed, TimedOut
 from recovery.execution.readiness import wait_for_hook
 from recovery.execution.run import Run
-from recovery.steps import deletable
+from recovery.recipes.volumes import why_no_hook_replaces
 from recovery.steps.approved import ApprovedState
 from recovery.steps.run_hook import RunHook
 from releases.kube.client import Write
@@ -70,7 +70,7 @@ def _make_room(run: Run, step: RunHook, live: Json, body: Json) -> None:
         elif run.notes.get("replaces", uid) != uid:
             reason = f"{step.identity} was put back, or created by something else."
         else:
-            reason = deletable.why_no_hook_replaces(live) or create_refusal(run, step, body)
+            reason = why_no_hook_replaces(run.client, live) or create_refusal(run, step, body)
         if reason:
             raise StepFailed(f"The {step.event} hook cannot run. {reason}")
         run.note(replaces=uid)

@@ -166,5 +166,5 @@ def _announce(
             "incident": incident and incident.pk,
         },
         group=notification_group(release, event),
-        hold=hold_for(release, is_good_news=event == Event.UP),
+        hold=hold_for(release, event),
     )

@@ -32,7 +32,7 @@ def test_an_edit_is_applied_and_recorded_with_its_value_and_helm_carries_on(eith
 
     assert plan.summary == "Finish the upgrade of revision 2 with 1 edit: patch Deployment web."
     assert plan.choices["edits"][0]["set_flag"] == "--set tag=v2"
-    assert f"Edited by the proposer: {IMAGE} of Deployment web" in plan.impact["warnings"][0]
+    assert f"An edit changes {IMAGE} of Deployment web" in plan.impact["warnings"][0]
     assert (image_of(app), app.statuses()[-1]) == ("example.invalid/web:v2", "deployed")
     assert "web:v2\n" in app.run_helm("get", "manifest", app.name)
     assert json.loads(app.run_helm("get", "values", app.name, "-o", "json")) == {"tag": "v2"}

@@ -55,6 +55,29 @@ def test_a_hook_whose_volumes_would_go_with_it_is_never_deleted(release, propose
         propose(release, **uninstall)
 
 
+def test_a_hook_that_comes_to_own_a_claim_is_neither_cleaned_up_nor_replaced(
+    release, propose, after_write
+):
+    app, db = release.app, config_map("db")
+    db["metadata"]["annotations"] = {
+        "helm.sh/hook": "pre-rollback",
+        "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded",
+    }
+    release.breaks([BLOCKER[0], db], [BLOCKER[1]])
+    after_write(
+        "POST",
+        "/configmaps",
+        lambda: app.create(owned_by(app.get("configmap", "db"), claim("data", "1Mi"))),
+    )
+
+    plan = release.recover(1)
+
+    assert any("it owns claims" in step.result for step in plan.steps.all())
+    assert app.find("configmap", "db")
+    with pytest.raises(BadInput, match="the claims that it owns"):
+        release.propose(1)
+
+
 def volume(policy, phase, uid="a"):
     spec = {"persistentVolumeReclaimPolicy": policy, "claimRef": {"name": "data", "uid": uid}}
     return named("v1", "PersistentVolume", "disk", spec=spec, status={"phase": phase})

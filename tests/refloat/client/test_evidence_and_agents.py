@@ -1,13 +1,18 @@
 import asyncio
 import json
+import re
 import shlex
 
 from mcp import Client, StdioServerParameters
 
 from audit.models import Entry
 from recovery.models import Plan
+from refloat.sandbox.cases.case import fail_upgrade, install
 from refloat.sandbox.node.logs import LOG
 from refloat.sandbox.objects import config_map, deployment
+from releases.acknowledging import acknowledge
+from releases.models import Incident
+from tests.recovery.desk import BLOCKER
 
 
 def test_the_terminal_has_the_evidence_and_commands_to_paste(refloat, app3, mirrored):
@@ -30,6 +35,36 @@ def test_the_terminal_has_the_evidence_and_commands_to_paste(refloat, app3, mirr
     proposed = [refloat(*each).stdout for each in commands]
     assert sorted(Plan.objects.values_list("target", flat=True)) == [1, 2]
     assert not any("apiVersion" in each for each in proposed)
+    assert "--quote ConfigMap/settings data.port" in shown
+    assert "An edit changes data.port of ConfigMap settings" in shown
+
+
+def test_the_terminal_says_who_has_it_and_what_was_rejected(
+    refloat, reviewer, app4, mirrored, operator
+):
+    install(app4, BLOCKER[0])
+    fail_upgrade(app4, BLOCKER[1], because="immutable")
+    mirrored(app4.namespace)
+    acknowledge(caller=operator, incident=Incident.objects.get(), note="Looking")
+    back = ("propose", "app", "--back", "--reason", "x", "-o", "name")
+    reviewer("reject", refloat(*back).stdout.strip(), "--reason", "Not at night")
+
+    again = refloat(*back).stdout.strip()
+
+    assert re.search(r"operator took it \w+ ago. Looking", reviewer("show", "app").stdout)
+    assert "Not at night" in reviewer("show", again).stdout
+
+
+def test_the_log_of_a_healthy_pod_says_that_the_failing_one_has_none(
+    refloat, app4, mirrored, wait_for
+):
+    app4.chart("1.0.0", deployment("web"), deployment("db", "broken"))
+    app4.deploy()
+    wait_for(lambda: "ImagePullBackOff" in app4.kubectl("get", "pods"))
+    app4.kubectl("rollout", "status", "deployment/web")
+    mirrored(app4.namespace)
+
+    assert re.match(r"Pod db-\S+ has no log yet.*\nPod web-", refloat("logs", "app").stderr)
 
 
 def test_a_models_client_proposes_and_can_do_no_more(terminal, admin, app4, mirrored):
@@ -61,5 +96,5 @@ def test_a_models_client_proposes_and_can_do_no_more(terminal, admin, app4, mirr
     assert json.loads(listed.content[0].text)["results"][0]["id"] == ref
     plan = json.loads(proposed.content[0].text)
     assert (plan["state"], plan["may"]["break_glass"]) == ("proposed", False)
-    assert Entry.objects.get(action="plan.proposed").via == "mcp"
+    assert Entry.objects.get(action="plan.proposed").via == plan["via"] == "mcp"
     assert (revealing.is_error, "approver role" in revealing.content[0].text) == (True, True)

@@ -76,6 +76,18 @@ def test_a_restart_is_named_or_declined(refloat, carry_out, app4, mirrored):
     assert (restarted["recovered"], restarted["outcome"]["deviations"]) == (True, [])
 
 
+def test_a_batch_can_decline_the_restart_too(refloat, app4, mirrored, monkeypatch):
+    monkeypatch.setattr(proposing_batches, "wake_planners", plan_some)
+    web = deployment("web", container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    install(app4, web, config_map("settings", mode="fast"))
+    mirrored(app4.namespace)
+    edit = ("--set", "ConfigMap/settings", "data.mode=slow")
+
+    refloat("propose", "app", "--batch", *edit, "--no-restart", "--reason", "x")
+
+    assert Plan.objects.get().choices["restart"] == []
+
+
 def test_every_other_kind_of_plan(refloat, carry_out, app4, mirrored):
     def mode():
         return app4.get("configmap", "settings")["data"]["mode"]

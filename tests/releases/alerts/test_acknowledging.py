@@ -1,9 +1,12 @@
+import re
 from datetime import timedelta
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from notifications.models import Delivery, Route
+from releases.acknowledging import acknowledge
 from releases.models import Incident, Release
 from tests.web.api.conftest import LocalApi
 
@@ -50,7 +53,7 @@ def test_a_silence_sends_only_what_has_changed_by_its_end(release, goes, operato
     seen = LocalApi(viewer.user).get(path)
     assert (seen["acknowledged_by"], seen["timeline"][-1]["text"]) == (
         "operator",
-        "operator took this incident. Looking.",
+        "operator took this incident, and silenced it for 10 min. Looking.",
     )
     for condition in ("serving", "down", "serving", "down"):
         goes(release, condition)
@@ -73,3 +76,19 @@ def test_an_outage_with_an_old_date_does_not_reopen_an_incident_of_long_ago(rele
     goes(release, "down", 55)
 
     assert [each.reopenings for each in Incident.objects.all()] == [0, 0]
+
+
+def test_the_form_as_it_opens_keeps_the_note_and_the_silence(release, goes, operator, client):
+    incident = goes(release, "down")
+    acknowledge(caller=operator, incident=incident, note="Looking", silence_seconds=600)
+    client.force_login(operator.user)
+
+    page = client.get(incident.get_absolute_url()).content.decode()
+    note = re.search(r'name="note"[^>]* value="(.*?)"', page)[1]
+    silence = re.search(r'name="silence"><option value="(.*?)"', page)[1]
+    client.post(
+        reverse("incident-acknowledge", args=[incident.pk]), {"note": note, "silence": silence}
+    )
+
+    incident.refresh_from_db()
+    assert (incident.note, incident.is_silenced) == ("Looking", True)

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -67,6 +68,7 @@ def test_a_real_alertmanager_makes_a_serving_release_need_attention(
         "resolved",
     ]
     assert incident["closed_at"]
+    assert [it["title"] for it in incident["causes"]] == ["The alert HighErrorRate fired"]
 
 
 def test_each_kind_of_label_leads_to_its_release(app4, new_app, mirrored, operator, client):
@@ -99,6 +101,30 @@ def test_each_kind_of_label_leads_to_its_release(app4, new_app, mirrored, operat
     Alert.objects.update(last_sent_at=timezone.now() - timedelta(days=2))
     firing.expire_alerts()
     assert {each.firing for each in Release.objects.all()} == {""}
+
+
+def test_an_alert_that_follows_an_upgrade_leads_back_to_the_revision_before(
+    app4, mirrored, operator, client
+):
+    install(app4, deployment("web", "1"))
+    app4.chart("2.0.0", deployment("web", "2"))
+    app4.deploy("--wait")
+    ref, api = mirrored(app4.namespace).ref, LocalApi(operator.user)
+    api.post("alerts/", message({"namespace": app4.namespace, "deployment": "web"}))
+    client.force_login(operator.user)
+
+    shown = api.get(f"releases/{ref}/")
+
+    assert (shown["last_good_revision"], shown["revision_to_go_back_to"]) == (2, 1)
+    assert [it["title"] for it in shown["suggestions"]] == ["Go back to revision 1"]
+    assert "Go back to revision 1" in client.get(f"/releases/{ref}/?live=1").content.decode()
+    plan = api.post("plans/", shown["suggestions"][0]["request"] | {"reason": "x"}, expect=201)
+    assert plan["firing"] == "A"
+    page = client.get(f"/plans/{plan['id']}/").content.decode()
+    assert re.search(r"Deployment web: <code>\S+web:2</code> → <code>\S+web:1</code>", page)
+    for unrelated in (-1, 25):
+        Alert.objects.update(since=timezone.now() + timedelta(hours=unrelated))
+        assert Release.objects.get().revision_to_go_back_to() == 2
 
 
 def test_the_store_is_bounded_and_keeps_to_the_tokens_grants(release_row, new_caller, monkeypatch):

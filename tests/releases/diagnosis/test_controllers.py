@@ -25,6 +25,7 @@ from releases.controllers.fleet import release_name
 from releases.mirror.refresh import refresh_release
 from releases.models import Fix
 from releases.pauses import check_paused, observe_controller
+from tests.web.api.conftest import LocalApi
 
 pytestmark = [pytest.mark.django_db, pytest.mark.slow]
 
@@ -188,8 +189,10 @@ def test_no_plan_is_made_while_flux_runs_and_flux_is_not_resumed_under_a_plan(
     app.deploy_fails()
     release = mirrored(app.namespace)
     back = {"caller": operator, "ref": release.ref, "target": 1, "reason": "Go back."}
-    with pytest.raises(Conflict, match="Pause it first"):
+    with pytest.raises(Conflict, match=r"Pause it first.*flux suspend"):
         propose_plan(**back, confirm=["controller"])
+
+    assert LocalApi(operator.user).get(f"releases/{release.ref}/")["controller"]["paused"] is False
 
     pause_release(caller=operator, release=release, reason="It failed.")
     plan = propose_plan(**back)

@@ -178,7 +178,7 @@ def test_what_an_earlier_version_stored_is_masked_again(db):
 
 def test_an_old_audit_entry_is_masked_when_a_viewer_reads_it(client, viewer):
     edit = {"path": "spec.command", "before": ["redis-cli", "-a", "sunshine"], "after": None}
-    detail = {"edits": [edit], "scopes": ["shop"]}
+    detail = {"edits": [edit], "scopes": ["shop"], "result": "mysqladmin ping -psunshine failed"}
     record(actor=SYSTEM, action="plan.proposed", release="prod/shop/a", plan="1", detail=detail)
     client.force_login(viewer.user)
     for path in (reverse("audit"), "/api/v1/audit/", "/api/v1/audit/export/"):

@@ -4,11 +4,11 @@ import pytest
 from django.utils import timezone
 
 from audit.trail import SYSTEM
-from notifications.models import Notification
+from notifications.models import Delivery, Notification, Route
 from refloat.sandbox.cases.case import fail_upgrade, install
 from refloat.sandbox.objects import config_map
 from releases.clusters import remove_cluster
-from releases.models import Release
+from releases.models import Incident, Release
 
 
 def test_the_first_sync_announces_nothing(shelf, synced, alerts):
@@ -57,6 +57,24 @@ def test_a_plans_own_pending_revision_is_no_trouble(shelf, synced, alerts, setti
     synced()
     shelf.put(1, "pending-upgrade", "Refloat plan 1: forward to 1", ago=60)
     assert (synced().health, alerts()) == ("in_progress", [])
+
+
+def test_ten_quick_failed_upgrades_are_four_messages_although_none_comes_up(shelf, synced):
+    Route.objects.create(name="all", kind="webhook", url=b"", secret=b"")
+    shelf.put(1)
+    synced()
+    Release.objects.update(condition="serving", condition_since=timezone.now() - timedelta(days=9))
+    for number in range(2, 22):
+        shelf.put(number, "deployed" if number % 2 else "failed")
+        synced()
+
+    assert Incident.objects.get().reopenings == 0
+    assert list(Delivery.objects.order_by("pk").values_list("notification__event", "is_held")) == [
+        ("release.trouble", False),
+        ("release.mended", False),
+        ("release.trouble", False),
+        ("release.mended", True),
+    ]
 
 
 def all_clears():

@@ -35,7 +35,7 @@ def test_a_value_is_fixed_and_a_release_is_uninstalled(browser, account, page_of
     browser.fill("Your reason", "The unit was wrong.")
     browser.follow("Propose with these edits")
     browser.see("Finish the install of revision 1 with 2 edits")
-    browser.see('Edited by the proposer: data.mode of ConfigMap settings, from "fast" to "8080".')
+    browser.see('An edit changes data.mode of ConfigMap settings from "fast" to "8080".')
 
     browser.open(f"{page}uninstall/")
     browser.see("has already proposed plan")

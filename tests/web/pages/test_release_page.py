@@ -83,6 +83,29 @@ def test_a_wrong_value_leads_with_its_fix_and_a_viewer_gets_no_link_that_would_r
     assert [it.way for it in client.get(path).context["ways"]] == ["finish", "back"]
 
 
+def test_only_a_value_that_worked_is_offered_back_and_a_new_label_stays_folded(
+    client, operator, app4, mirrored
+):
+    labelled = config_map("labelled") | {
+        "metadata": {"name": "labelled", "labels": {"v": "{{ .Values.v }}"}}
+    }
+    app4.chart("1.0.0", labelled, frozen("{{ .Values.v }}"))
+    app4.deploy("--set", "v=first")
+    app4.deploy_fails("--set", "v=second")
+    path = f"/releases/{mirrored(app4.namespace).ref}/"
+    client.force_login(operator.user)
+    assert "Set it back" in client.get(path).text
+    app4.patch("configmap", "labelled", {"metadata": {"labels": {"v": "second"}}})
+    [card] = client.get(f"{path}?target=1&live=1").context["cards"]
+    assert (card.state, card.is_open) == ("patchable", False)
+
+    app4.deploy("--set", "v=first")
+    mirrored(app4.namespace)
+
+    page = client.get(path).text
+    assert ("second" in page, "Set it back" in page) == (True, False)
+
+
 def test_nothing_is_green_while_the_stored_condition_lags_behind_an_outage(
     client, viewer, app3, mirrored
 ):

@@ -68,6 +68,13 @@ def test_a_firing_alert_is_never_calm_and_says_who_has_it(client, viewer, alerti
     assert "Taken by ada: Rolling back" in client.get("/incidents/").text
 
 
+def test_trouble_from_before_refloat_watched_has_its_own_age(client, viewer, release_row):
+    now = timezone.now()
+    release_row("api", "stuck", troubled_since=now, changed_at=now - timedelta(minutes=48))
+    client.force_login(viewer.user)
+    assert "48 min ago" in client.get("/").text
+
+
 @pytest.mark.portable
 def test_search_finds_each_word_of_a_row(client, viewer, release_row, plan_row, goes, alerting):
     more = {"chart": "shop", "chart_version": "1.2.0", "paused_at": timezone.now(), "revision": 12}
