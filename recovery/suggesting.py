@@ -14,11 +14,12 @@ from recovery.choices.available import ReleaseComparison
 from recovery.choices.edits.edit import Edit
 from recovery.choices.keys import name_of
 from recovery.goals.request import Location, Request
-from recovery.planning.draft import draft_plan
+from recovery.planning.draft import Draft, draft_plan
 from recovery.planning.gathering import gather_inputs
 from recovery.planning.inputs import PlanInputs
 from recovery.planning.suggested_edits import suggested_edits
 from recovery.plans.authority import outside_confinement
+from recovery.predict.result import Rule
 from recovery.recipes.recipe import Topic
 from recovery.steps.actions import Action
 from releases.compare.result import Verdict
@@ -32,7 +33,7 @@ from releases.models import Release
 from releases.workloads.judge import Condition, Health
 
 _BEST_FIRST = list(reversed(Condition))
-_RISKS = (Topic.DATA, Topic.DOWNTIME, Topic.ADDRESSES, Topic.JOBS, Topic.WARNINGS, Topic.UNCHECKED)
+_RISKS = (Topic.DATA, Topic.DOWNTIME, Topic.ADDRESSES, Topic.JOBS, Topic.WARNINGS)
 
 
 class Way(StrEnum):
@@ -55,6 +56,8 @@ class Suggestion:
     predicted: Health
     # What its plan would warn of.
     risks: tuple[str, ...] = ()
+    # Such as a new password for a database: its pods would be ready, and nobody could sign in.
+    threatens_data: bool = False
 
 
 @dataclass
@@ -103,7 +106,7 @@ def find_ways(*, caller: Caller, release: Release) -> Ways:
             ways.compared[request.target] = inputs.compared
         _try(ways, way, title, request, inputs)
     order = _order(release)
-    ways.suggestions.sort(key=lambda it: (_rank(it), order.index(it.way)))
+    ways.suggestions.sort(key=lambda it: (_rank(it), it.threatens_data, order.index(it.way)))
     return ways
 
 
@@ -170,9 +173,17 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
             "confirm": confirm,
         }
         body = {name: value for name, value in fields.items() if value}
-        impact = (it for topic in _RISKS for it in draft.impact.get(topic, ()))
-        risks = tuple(dict.fromkeys([*impact, *draft.still_differs, *draft.will_fail_again]))
-        ways.suggestions.append(Suggestion(way, title, body, outcome.predicted, risks))
+        threatens = any(it.rule in (Rule.DATA, Rule.CREDENTIAL) for it in outcome.findings)
+        ways.suggestions.append(
+            Suggestion(way, title, body, outcome.predicted, _risks(draft), threatens)
+        )
+
+
+def _risks(draft: Draft) -> tuple[str, ...]:
+    risks = [it for topic in _RISKS for it in draft.impact[topic]] + draft.still_differs
+    risks += [f"The same chart will fail again. {it}" for it in draft.will_fail_again]
+    risks += [f"Not checked: {it}" for it in draft.impact[Topic.UNCHECKED]]
+    return tuple(dict.fromkeys(risks))
 
 
 def _edit_json(edit: Edit, identities: Sequence[Identity]) -> Json:

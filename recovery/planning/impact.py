@@ -148,7 +148,7 @@ class Forecast:
             if isinstance(step, SkipHook):
                 yield Topic.WARNINGS, f"The {step.event} hook {step.name} is skipped."
             elif isinstance(step, RunHook) and not _only_gives_access(step):
-                has_failed = record and record.hooks[step.hook].phase == "Failed"
+                has_failed = record and record.hooks[step.hook].phase in ("Failed", "Running")
                 again = " It did not succeed the last time." if has_failed else ""
                 yield Topic.JOBS, f"{step.description}.{again}"
                 yield (

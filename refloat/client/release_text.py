@@ -77,10 +77,13 @@ def _controller_lines(controller: Json | None) -> Lines:
 
 def _suggestion_lines(suggestions: list[Json]) -> Lines:
     for each in suggestions:
-        yield from bullet(f"{each['title']}. Afterwards: {each['condition']}.")
-        yield from (f"    {paint(risk, 'yellow')}" for risk in each["risks"])
         request, words = each["request"], ["--reason", each["title"]]
-        words += ["--uninstall"] if request.get("goal") == "uninstall" else []
+        removes = request.get("goal") == "uninstall"
+        yield from bullet(
+            f"{each['title']}." + f" Afterwards: {each['condition']}." * (not removes)
+        )
+        yield from (f"    {paint(risk, 'yellow')}" for risk in each["risks"])
+        words += ["--uninstall"] if removes else []
         words += ["--target", str(request["target"])] if "target" in request else []
         for edit in request.get("edits", ()):
             assignment = f"{edit['path']}={json.dumps(edit.get('value'))}"

@@ -109,7 +109,8 @@ def failures_of(recent: Sequence[Record], records: Sequence[Record]) -> list[Fai
 
 def _with_exact_fields(failure: Failure, good: Record) -> Failure:
     """Of a StatefulSet or a claim, the API server blames all of `spec`, and says what may change.
-    So it refused whatever else differs from the last good revision."""
+    So it refused whatever else differs from the last good revision; failing that, what the
+    chart leaves blank and the cluster has filled in."""
     problem = failure.problem
     may_change = _MAY_CHANGE.search(problem.text)
     if problem.fields != ("spec",) or problem.forced or not may_change:
@@ -118,8 +119,9 @@ def _with_exact_fields(failure: Failure, good: Record) -> Failure:
     old = _spec_in(good, problem)
     for record in reversed(failure.records):
         if old and (new := _spec_in(record, problem)):
-            paths = [it for it in differences(old, new, ("spec",)) if it[1] not in allowed]
-            if paths:
+            changed = [it for it in differences(old, new, ("spec",)) if it[1] not in allowed]
+            blank = [("spec", key) for key in new if new[key] in (None, "") and key not in allowed]
+            if paths := changed or blank:
                 fields = tuple(map(path_text, paths))
                 return replace(failure, problem=replace(problem, fields=fields))
     return failure

@@ -70,6 +70,7 @@ def test_a_failing_hook_fails_the_plan_before_anything_is_applied_and_can_be_ski
     plan = release.attempt()
 
     assert (plan.state, "pre-upgrade hook failed" in plan.error) == ("failed", True)
+    assert plan.impact["jobs"][0].endswith("Job migrate. It did not succeed the last time.")
     assert app.statuses() == ["deployed", "failed", "failed"]
     assert app.get("configmap", "settings")["data"] == {"a": "1"}
     assert phases(app) == {"migrate": "Failed"}

@@ -7,6 +7,7 @@ from recovery.execution.handlers import wait
 from recovery.planning.confirming import NeedsConfirmation
 from recovery.proposing import propose_plan
 from recovery.suggesting import find_ways
+from refloat.sandbox.cases import CASES
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import (
     claim,
@@ -154,6 +155,15 @@ def test_every_suggestion_is_accepted_as_it_stands(release):
         body = each["request"] | {"reason": "a test"}
         plan = api.post("plans/", body, expect=201)
         assert (plan["state"], plan["outcome"]["condition"]) == ("proposed", "serving")
+
+
+def test_a_way_that_keeps_a_databases_password_comes_first(release):
+    CASES["random-password"](release.app)
+
+    back, finish = find_ways(caller=release.proposer, release=release.mirror()).suggestions
+
+    assert (back.way, finish.way) == ("back", "finish")
+    assert "the data still needs the earlier value" in finish.risks[0]
 
 
 def test_a_policy_against_bare_pods_does_not_withhold_a_recreate(release, wait_for):

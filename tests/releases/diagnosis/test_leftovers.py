@@ -16,6 +16,7 @@ from refloat.sandbox.objects import (
     stateful_set,
 )
 from releases.diagnosis.report import diagnose
+from releases.models import Release
 from tests.releases.diagnosis.test_causes import codes, run_the_fix
 
 pytestmark = pytest.mark.django_db
@@ -141,6 +142,7 @@ def test_a_null_that_helm_sends_every_time_is_foretold_to_fail_again(app3, label
 
     [cause] = look(app3).causes
     assert cause.fix.startswith("Leave spec.storageClassName out of the chart")
+    assert Release.objects.get().summary == cause.title
     [reason] = recover(app3, 2).will_fail_again
     assert "spec.storageClassName" in reason
     assert app3.get("pvc", "data")["spec"]["volumeName"] == volume
