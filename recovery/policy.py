@@ -1,7 +1,6 @@
 """What admins decide for everyone: approvals by cluster, and the freeze."""
 
 from django.db import transaction
-from django.db.models import F
 
 from access.caller import Caller
 from access.patterns import EVERYTHING
@@ -42,7 +41,7 @@ def set_policy(
         policy, _ = Policy.objects.update_or_create(cluster=cluster, defaults=values)
         waiting = Plan.objects.filter(cluster=cluster, state__in=(State.PROPOSED, State.QUEUED))
         # Plans are locked before the audit trail, in the order that workers and batches use.
-        waiting.update(state=F("state"))
+        list(waiting.select_for_update(no_key=True).values_list("pk"))
         record(actor=caller.actor, action="policy.changed", detail={"cluster": cluster, **values})
         for plan in waiting.defer("script"):
             lock(plan)

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from access.caller import Caller
-from access.refusals import BadInput, Conflict, NotFound, Refusal
+from access.refusals import BadInput, Conflict, Forbidden, NotFound, Refusal
 from access.roles import Role
 from audit.keyring import seal, unseal
 from recovery import models
@@ -47,6 +47,9 @@ def propose_batch(
 ) -> Batch:
     """Returns at once. Workers then plan each release, with its recommended actions."""
     reason, refs = required_text(reason), list(dict.fromkeys(releases))
+    if caller.is_agent:
+        # The workers that plan it would act with all of the account's roles.
+        raise Forbidden("An agent proposes one plan at a time, and no batch.")
     if not 1 <= len(refs) <= MAX_RELEASES:
         raise BadInput(f"A batch takes 1 to {MAX_RELEASES} releases, and this has {len(refs)}.")
     if direction not in BatchDirection.values:

@@ -83,6 +83,8 @@ def _time_to_recovery() -> Metric:
     # A plan of an older version has no observed condition.
     served = Q(outcome__observed="serving") | ~Q(outcome__has_key="observed")
     recoveries = Plan.objects.filter(served, state=State.SUCCEEDED)
+    # An upload may be a first install, or go to a release that was well.
+    recoveries = recoveries.filter(Q(candidate="") | Q(troubled_since__isnull=False))
     recoveries = recoveries.exclude(direction=Direction.ADOPT).annotate(took=took)
     found = recoveries.aggregate(**within, all=Count("pk"), total=Sum("took"))
     buckets = [(str(float(bound)), found[f"le{bound}"]) for bound in _RECOVERY_BUCKETS]

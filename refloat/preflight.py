@@ -21,7 +21,7 @@ from releases.compare.stored import base_among, stored_records
 from releases.compare.target import Target
 from releases.helm.manifest import MAX_UPLOAD_BYTES, ManifestError
 from releases.helm.record import UnreadableRecord
-from releases.helm.storage import DRIVERS, Storage
+from releases.helm.storage import DRIVERS, Storage, helm_driver
 from releases.helm.upload import USE_OUTPUT, Upload, parse_upload
 from releases.kube.client import KubeError
 from releases.kube.config import connect
@@ -57,10 +57,6 @@ def _name(_context: click.Context, _parameter: click.Parameter, text: str) -> st
     return text
 
 
-def _helm_driver() -> str:
-    return "configmap" if os.environ.get("HELM_DRIVER", "").startswith("config") else "secret"
-
-
 @click.command(
     epilog="Exits 0 if Helm would be accepted, 1 if not or if a part could not be checked, "
     "and 2 if the check could not be run."
@@ -80,7 +76,7 @@ def _helm_driver() -> str:
 @click.option(
     "--driver",
     type=click.Choice(list(DRIVERS)),
-    default=_helm_driver,
+    default=helm_driver,
     help="Where Helm keeps its records. Default: as HELM_DRIVER.",
 )
 @click.option(
@@ -123,18 +119,17 @@ def _read(options: Options) -> Upload:
     else:
         with open(options.file, "rb") as file:
             data = file.read(MAX_UPLOAD_BYTES + 1)
-    upload = parse_upload(data)
-    if mismatch := upload.mismatch(options.release, options.namespace):
-        raise ManifestError(mismatch)
-    return upload
+    return parse_upload(data)
 
 
 def _check(options: Options) -> Report:
     upload = _read(options)
     client = connect(options.kubeconfig, options.context)
-    records = stored_records(client, Storage(options.driver, options.namespace), options.release)
-    base, last_good = base_among(records)
+    storage = Storage(options.driver, options.namespace)
+    base, last_good = base_among(stored_records(client, storage, options.release))
     namespace = (base[-1].namespace if base else "") or options.namespace
+    if mismatch := upload.mismatch(options.release, options.namespace, namespace):
+        raise ManifestError(mismatch)
     target = Target.of_candidate(upload.documents, upload.record)
     comparison = Comparer(
         client,
@@ -142,7 +137,7 @@ def _check(options: Options) -> Report:
         trusted=True,
         server_side={"true": True, "false": False}.get(options.server_side),
         creates_namespace=options.create_namespace and not base,
-        storage_driver=options.driver,
+        storage=storage,
     ).compare()
     warnings, outcome = whole_upgrade_warnings(client, comparison, trusted=True)
     return Report(comparison, warnings, outcome, _proposal(options, comparison))

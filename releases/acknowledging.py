@@ -56,5 +56,6 @@ def hold_for(release: Release, event: Event) -> Hold | None:
         return Hold(incident.silenced_until)
     # An incident stays open in between if an alert fires, or its revision has not come up yet.
     since = max(incident.opened_at, now - 2 * REOPENS_WITHIN)
-    flaps = incident.reopenings or times_begun(release.ref, event, since) > 1
-    return Hold(now + REOPENS_WITHIN * (event in ALL_CLEAR)) if flaps else None
+    is_good_news = event in ALL_CLEAR
+    flaps = incident.reopenings or times_begun(release.ref, event, since) + (not is_good_news) > 1
+    return Hold(now + REOPENS_WITHIN * is_good_news) if flaps else None

@@ -16,7 +16,7 @@ from releases.compare.result import Subject
 from releases.compare.target import Target
 from releases.helm.manifest import ManifestError, ManifestTooLarge
 from releases.helm.upload import parse_upload
-from releases.models import Candidate, Cluster, Health
+from releases.models import Candidate, Cluster, Health, Release
 
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _RELEASE = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
@@ -39,7 +39,8 @@ def submit_candidate(*, caller: Caller, ref: str, upload: bytes) -> Candidate:
         raise TooLarge(str(error)) from None
     except ManifestError as error:
         raise BadInput(str(error)) from None
-    if mismatch := parsed.mismatch(name, namespace):
+    release = _installed(cluster, namespace, name)
+    if mismatch := parsed.mismatch(name, namespace, release.target_namespace if release else ""):
         raise BadInput(mismatch)
     payload = seal(zlib.compress(upload, 1))
     with transaction.atomic():
@@ -61,8 +62,7 @@ def find_candidate(caller: Caller, candidate_id: str | UUID) -> Candidate:
 
 def candidate_subject(candidate: Candidate) -> Subject:
     upload = parse_upload(zlib.decompress(unseal(bytes(candidate.payload))))
-    releases = candidate.cluster.releases.exclude(health=Health.UNINSTALLED)
-    release = releases.filter(namespace=candidate.namespace, name=candidate.name).first()
+    release = _installed(candidate.cluster, candidate.namespace, candidate.name)
     base, last_good = base_of(release) if release else ((), None)
     namespace = (release and release.target_namespace) or candidate.namespace
     return Subject(
@@ -72,3 +72,8 @@ def candidate_subject(candidate: Candidate) -> Subject:
         base,
         last_good,
     )
+
+
+def _installed(cluster: Cluster, namespace: str, name: str) -> Release | None:
+    releases = cluster.releases.exclude(health=Health.UNINSTALLED)
+    return releases.filter(namespace=namespace, name=name).first()

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from django.db.models import F, Q, QuerySet
 
 from access.refusals import BadInput, Conflict, NotFound
 from audit.trail import SYSTEM, Actor, record
-from releases.helm.storage import DRIVERS
+from releases.helm.storage import DRIVERS, helm_driver
 from releases.impersonation import DEFAULT_PREFIX, clean_prefix
 from releases.incidents import close_unwatched
 from releases.kube.client import KubeError
@@ -56,11 +56,13 @@ def add_cluster(
     impersonate: str | bool | None = None,
     update: bool = False,
     force: bool = False,
+    check: Callable[[Cluster], None] = lambda cluster: None,
 ) -> Cluster:
     """With `update`, a cluster of that name keeps its pin, and each setting that is None.
 
     `impersonate` is whether plans run as their proposer, or else the prefix of those names.
     One that cannot be reached is added all the same, with `error` set, and pinned when it answers.
+    `check` may refuse the new settings before they are saved.
     """
     if in_cluster and (context or kubeconfig):
         raise BadInput("Choose either the in-cluster account or a kubeconfig, not both.")
@@ -100,6 +102,7 @@ def add_cluster(
     for field, value in {**wanted, "adopted": False}.items():
         setattr(cluster, field, value)
     _introduce(cluster, access)
+    check(cluster)
     return _save(cluster, actor)
 
 
@@ -132,9 +135,8 @@ def adopt_default_cluster() -> Cluster | None:
     except KubeError as error:
         logger.warning("No cluster to follow: %s", error)
         return None
-    driver = "configmap" if os.environ.get("HELM_DRIVER", "").startswith("configmap") else "secret"
     known = Cluster.objects.filter(name=name) or Cluster.objects.filter(fingerprint=fingerprint)
-    cluster = known.first() or Cluster(name=name, adopted=True, storage_driver=driver)
+    cluster = known.first() or Cluster(name=name, adopted=True, storage_driver=helm_driver())
     if cluster.pk and cluster.access == access:
         return cluster
     cluster.kubeconfig, cluster.context = access.kubeconfig, access.context
@@ -213,6 +215,7 @@ def _introduce(cluster: Cluster, access: Access) -> None:
         _, seen = pinned_client(cluster.name, access, Pin())
     except KubeError as error:
         cluster.error = advice_for(error)
+        _require_no_twin(cluster, Q(fingerprint=fingerprint_of(access.resolve())))
         return
     if not Pin(cluster.uid, cluster.fingerprint).admits(seen):
         raise Conflict(
@@ -221,6 +224,10 @@ def _introduce(cluster: Cluster, access: Access) -> None:
         )
     cluster.uid, cluster.fingerprint = seen.uid or cluster.uid, seen.fingerprint
     same = Q(uid=cluster.uid) if cluster.uid else Q(fingerprint=cluster.fingerprint)
+    _require_no_twin(cluster, same)
+
+
+def _require_no_twin(cluster: Cluster, same: Q) -> None:
     twins = Cluster.objects.filter(same, storage_driver=cluster.storage_driver)
     for twin in twins.exclude(name=cluster.name):
         # Two names for one release would let two plans run on it, under two sets of grants.

@@ -12,6 +12,7 @@ from releases.compare.result import Comparison, Subject
 from releases.compare.target import Target
 from releases.helm.manifest import ManifestError
 from releases.helm.record import Record, UnreadableRecord
+from releases.helm.storage import Storage
 from releases.kube.identity import Json
 from releases.models import Cluster, Release, Revision
 from releases.storable import storable
@@ -50,9 +51,15 @@ def subject_of(release: Release, target: int | None) -> Subject:
 
 
 def comparer_for(
-    *, caller: Caller, cluster: Cluster, subject: Subject, creates_namespace: bool = False
+    *,
+    caller: Caller,
+    cluster: Cluster,
+    namespace: str,
+    subject: Subject,
+    creates_namespace: bool = False,
 ) -> Comparer:
-    """Whoever can write a Secret can forge a record, so each resource is authorised by itself."""
+    """`namespace` holds the records. Whoever can write a Secret can forge one, so each resource is
+    authorised by itself."""
     # Loads the grants now: the comparison's threads must not reach for the database.
     caller.may_anywhere(Role.VIEWER)
     return Comparer(
@@ -60,13 +67,16 @@ def comparer_for(
         subject,
         may_see=lambda identity: caller.may(Role.VIEWER, cluster.name, identity.namespace),
         creates_namespace=creates_namespace,
+        storage=Storage(cluster.storage_driver, namespace),
     )
 
 
 def compare_release(*, caller: Caller, release: Release, target: int | None = None) -> Comparison:
     caller.require(Role.VIEWER, release.cluster.name, release.namespace)
     subject = subject_of(release, target)
-    return comparer_for(caller=caller, cluster=release.cluster, subject=subject).compare()
+    return comparer_for(
+        caller=caller, cluster=release.cluster, namespace=release.namespace, subject=subject
+    ).compare()
 
 
 def may_reveal(caller: Caller, release: Release, namespace: str = "") -> bool:

@@ -58,7 +58,7 @@ class Report:
 
 
 def features_of(cluster: Cluster) -> dict[str, Feature]:
-    records = Storage(cluster.storage_driver, "").collection_path.rpartition("/")[2]
+    records = Storage(cluster.storage_driver, "").plural
     watched = f"{_WORKLOADS} services endpointslices.discovery.k8s.io persistentvolumeclaims"
     common = f"{_WORKLOADS} jobs.batch services configmaps secrets serviceaccounts"
     features = {

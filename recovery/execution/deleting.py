@@ -6,7 +6,7 @@ from contextlib import suppress
 from recovery.execution.errors import StepFailed
 from recovery.execution.preconditions import require_approved
 from recovery.execution.run import RETRY_SECONDS, Run, ticks
-from recovery.recipes.volumes import hook_owns_claims
+from recovery.recipes.volumes import claims_lost_with_hook
 from recovery.steps.approved import FOLLOWING_MANAGERS, ApprovedState
 from recovery.steps.base import ObjectStep
 from releases.compare.writes import deletion
@@ -53,23 +53,23 @@ def back_up_and_delete(
     raise StepFailed(f"{step.identity} keeps changing, so it could not be backed up and deleted.")
 
 
-def delete_hook(run: Run, step: ObjectStep, uid: str) -> bool:
+def delete_hook(run: Run, step: ObjectStep, uid: str) -> str:
     """By its delete policy. The record holds its manifest, so only an edited one is backed up.
-    False if it stays, because it has come to own claims."""
+    Returns why it stays, if it does."""
     known = FOLLOWING_MANAGERS | {run.comparer.style.manager}
     for _ in ticks(RETRY_SECONDS):
         live = run.read(step.path)
         if live is None or not _is_intact(live, uid):
-            return True
-        if hook_owns_claims(run.client, live):
-            return False
+            return ""
+        if loss := claims_lost_with_hook(run.client, live):
+            return loss
         if any(
             each["manager"] not in known and not each.get("subresource")
             for each in entries_of(live)
         ):
             run.back_up(live)
         if run.must(_deletion_of(step, live), tolerating=(404, 409)).status != 409:
-            return True
+            return ""
     raise StepFailed(f"{step.identity} keeps changing, so it could not be deleted.")
 
 

@@ -16,8 +16,10 @@ from releases.helm.history import PENDING, RECOVERY_PREFIX
 from releases.helm.record import Record, UnreadableRecord
 from releases.helm.storage import OWNER_SELECTOR, Storage, split_object_name
 from releases.impersonation import acting_for
+from releases.kube.builtin import BUILT_IN
 from releases.kube.client import KubeClient, Write
 from releases.kube.identity import Json
+from releases.kube.permissions import client_may
 from releases.models import Cluster
 
 _ATTEMPT_NAMES = {
@@ -108,8 +110,10 @@ class PlanRecord:
     def mark_failed(self, cause: str) -> None:
         """Leaves no record pending, and touches none that someone else wrote in its place."""
         description = f"{RECOVERY_PREFIX}{self._plan.pk} failed: {cause}"
-        # As Refloat: a pending record blocks Helm, and the proposer may have lost their rights.
-        self.client = self._cluster.connect()
+        # As Refloat if it may: a pending record blocks Helm, and the proposer may have lost rights.
+        own, api = self._cluster.connect(), BUILT_IN["", self._storage.kind]
+        if not self._cluster.impersonate or client_may(own, "update", api, self._plan.namespace):
+            self.client = own
         if not self.find():
             return
         if self._amend_own(lambda raw: self._conclude(raw, "failed", description)):

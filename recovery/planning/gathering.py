@@ -33,7 +33,7 @@ from releases.diagnosis.rollouts import failed_rollouts
 from releases.helm.history import UNFINISHED
 from releases.helm.storage import Storage
 from releases.impersonation import checked_acting_for
-from releases.kube.discovery import ApiResource
+from releases.kube.builtin import BUILT_IN
 from releases.mirror.queries import find_release
 from releases.mirror.refresh import refresh_release
 from releases.models import Health, Release, Revision
@@ -73,6 +73,7 @@ def gather_inputs(request: Request, location: Location, *, predicts: bool = True
     comparer = comparer_for(
         caller=caller,
         cluster=cluster,
+        namespace=location.namespace,
         subject=goal.subject,
         creates_namespace=goal.creates_namespace,
     )
@@ -192,7 +193,6 @@ def _why_helm_may_run(newest: Revision | None) -> str:
 
 
 def _record_obstacles(context: RecipeContext, location: Location) -> list[str]:
-    kind = Storage(location.cluster.storage_driver, location.namespace).kind
-    records = ApiResource("v1", kind, f"{kind.lower()}s")
+    records = BUILT_IN["", Storage(location.cluster.storage_driver, location.namespace).kind]
     lacking = context.lacks(location.namespace, {records: ("create", "update")})
     return [f"A plan can only read here: it cannot record a revision. {lacking}"] if lacking else []

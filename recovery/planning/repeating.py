@@ -66,7 +66,8 @@ def request_of(plan: Plan, script: Script | None = None) -> Request:
 
 def choices_of(plan: Plan) -> dict[str, Any]:
     names = ("actions", "confirm", "take_fields", "skip_hooks", "restart")
-    return {name: plan.choices[name] for name in names}
+    # Stored formats 1 and 2 have no `restart`.
+    return {name: plan.choices.get(name, ()) for name in names}
 
 
 def repeated_request(plan: Plan) -> Request:

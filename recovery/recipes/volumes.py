@@ -47,12 +47,15 @@ def owns_claims(context: RecipeContext, resource: Resource) -> bool | None:
     return None if owners is None else resource.live["metadata"]["uid"] in owners
 
 
-def hook_owns_claims(client: KubeClient, live: Json) -> bool:
-    """Not a Job or a pod, whose claims are scratch space."""
+def claims_lost_with_hook(client: KubeClient, live: Json) -> str:
+    """As a clause; empty if none would go. Those of a Job or a pod are scratch space."""
     identity = Identity.of(live)
     if kinds.kind_of(identity) in kinds.RUN_TO_COMPLETION or not _may_own_claims(identity):
-        return False
-    return live["metadata"]["uid"] in (_claim_owners(client, identity.namespace) or ())
+        return ""
+    owners = _claim_owners(client, identity.namespace)
+    if owners is None and kinds.is_custom(identity):
+        return "it may own claims that would go with it, which Refloat may not list"
+    return "it owns claims that would go with it" * (live["metadata"]["uid"] in (owners or ()))
 
 
 def _may_own_claims(identity: Identity) -> bool:
@@ -64,9 +67,8 @@ def why_no_hook_replaces(client: KubeClient, live: Json) -> str:
     identity = Identity.of(live)
     if kinds.kind_of(identity) in deletable.DESTROYS:
         return ""
-    loss = deletable.loss_from_deleting(live)
-    if loss or hook_owns_claims(client, live):
-        return f"Running the hook would delete {identity}, and {loss or 'the claims that it owns'}."
+    if loss := deletable.loss_from_deleting(live) or claims_lost_with_hook(client, live):
+        return f"Running the hook would delete {identity}, and {loss}."
     if value_at(live, ("metadata", "annotations", "helm.sh/hook")) is None:
         return f"{identity} exists and is not a hook, and running the hook would delete it."
     is_job = kinds.kind_of(identity) == kinds.JOB

@@ -19,6 +19,7 @@ from releases.compare.result import FLUX_MANAGER, Comparison, Resource, Style, S
 from releases.compare.supplied import own_secrets
 from releases.compare.target import Origin
 from releases.compare.writes import Writes
+from releases.helm.storage import Storage
 from releases.kube.client import KubeClient, KubeError, Write
 from releases.kube.discovery import BadName, Discovery
 from releases.kube.identity import Identity, Json, group_of
@@ -48,12 +49,12 @@ class Comparer:
         trusted: bool = False,
         server_side: bool | None = None,
         creates_namespace: bool = False,
-        storage_driver: str = "secret",
+        storage: Storage | None = None,
     ) -> None:
         self.client, self.subject, self.discovery = client, subject, Discovery(client)
         self._may_see, self._trusted = may_see, trusted
         self._server_side, self._creates_namespace = server_side, creates_namespace
-        self._storage_driver = storage_driver
+        self._storage = storage or Storage("secret", subject.namespace)
         self._read_for_style: dict[Identity, Json] = {}
 
     def compare(self) -> Comparison:
@@ -178,7 +179,7 @@ class Comparer:
             own_secrets=own_secrets(subject, [each.body for each in unstored]),
             trusted=self._trusted,
             creates_namespace=self._creates_namespace,
-            stores_secrets=self._storage_driver == "secret",
+            storage=self._storage,
         )
 
     def _judged(

@@ -9,6 +9,7 @@ from releases.compare.ports import rehearse_blanks_first
 from releases.compare.result import Style, Subject
 from releases.compare.target import Target
 from releases.compare.writes import Writes
+from releases.helm.storage import Storage
 from releases.kube.client import KubeClient, Reply, Write
 from releases.kube.discovery import Discovery
 from releases.kube.fields import Path, restored, value_at
@@ -43,8 +44,8 @@ class CompareContext:
     # Whoever asks can read the live secrets anyway.
     trusted: bool
     creates_namespace: bool
-    # Whether Helm keeps its records in Secrets, which a quota may count.
-    stores_secrets: bool
+    # Where Helm keeps its records, which a quota may count.
+    storage: Storage
 
     @property
     def target(self) -> Target:

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from releases.compare.context import CompareContext
 from releases.compare.result import Blocker, Resource, Verdict
-from releases.kube.builtin import QUOTAS, SECRETS
+from releases.kube.builtin import BUILT_IN, QUOTAS
 from releases.kube.client import KubeError
 from releases.kube.discovery import ApiResource, BadName
 from releases.kube.fields import children, value_at
@@ -32,9 +32,8 @@ def quota_blockers(context: CompareContext, resources: Sequence[Resource]) -> It
         checked = each.verdict not in (Verdict.IN_SYNC, Verdict.UNKNOWN)
         if checked and each.api and each.desired and each.identity.namespace:
             writes[each.identity.namespace][str(each.identity)] = each.api, each.live, each.desired
-    stores = not subject.base or subject.base[-1].version < _HISTORY_MAX
-    if stores and context.stores_secrets:
-        writes[subject.namespace][_RECORD] = (SECRETS, None, {})
+    if not subject.base or subject.base[-1].version < _HISTORY_MAX:
+        writes[context.storage.namespace][_RECORD] = (BUILT_IN["", context.storage.kind], None, {})
     refused = {str(each.identity) for each in resources if each.verdict == Verdict.REJECTED}
     for namespace, written in writes.items():
         if not context.may_see(Identity("", QUOTAS.kind, namespace, "")):

@@ -30,8 +30,9 @@ def find(evidence: ControllerEvidence) -> Controller | None:
     try:
         api = evidence.discovery.preferred(GROUP, "HelmRelease")
         obj = evidence.client.get(api.path(namespace, name)) if api else None
-    except KubeError:
-        return _controller(namespace, name, "Refloat cannot read it. ")
+    except KubeError as error:
+        why = f": {str(error).rstrip('.')}" if error.status == 403 else ""
+        return _controller(namespace, name, f"Refloat cannot read it{why}. ")
     if api and obj and _is_for_release(obj, evidence):
         on, off = ({"spec": {"suspend": value}} for value in (True, None))
         paused = bool(obj["spec"].get("suspend"))

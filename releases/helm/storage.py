@@ -1,6 +1,7 @@
 """The Secrets or ConfigMaps in which Helm keeps its records."""
 
 import base64
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ SECRET_TYPE = "helm.sh/release.v1"
 OWNER_SELECTOR = "owner=helm"
 
 _OBJECT_NAME = re.compile(r"sh\.helm\.release\.v1\.(.+)\.v([1-9][0-9]{0,8})")
+
+
+def helm_driver() -> str:
+    return "configmap" if os.environ.get("HELM_DRIVER", "").startswith("configmap") else "secret"
 
 
 def object_name(name: str, version: int) -> str:
@@ -38,9 +43,13 @@ class Storage:
         return "ConfigMap" if self.driver == "configmap" else "Secret"
 
     @property
+    def plural(self) -> str:
+        return f"{self.kind.lower()}s"
+
+    @property
     def collection_path(self) -> str:
         scope = f"/namespaces/{quote(self.namespace, safe='')}" if self.namespace else ""
-        return f"/api/v1{scope}/{self.kind.lower()}s"
+        return f"/api/v1{scope}/{self.plural}"
 
     def path(self, name: str, version: int) -> str:
         return f"{self.collection_path}/{quote(object_name(name, version), safe='')}"

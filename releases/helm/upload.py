@@ -61,9 +61,10 @@ class Upload:
     name: str = ""
     namespace: str = ""
 
-    def mismatch(self, name: str, namespace: str) -> str:
-        """Why it cannot be used for this release; empty if it can."""
-        if self.name in ("", name) and self.namespace in ("", namespace):
+    def mismatch(self, name: str, namespace: str, target_namespace: str) -> str:
+        """Why it cannot be used for this release; empty if it can. A dry-run names the namespace
+        of the resources, which need not be that of the records."""
+        if self.name in ("", name) and self.namespace in ("", namespace, target_namespace):
             return ""
         return (
             f"This dry-run is for the release {self.name[:60]} in the namespace "

@@ -4,12 +4,13 @@ import io
 import json
 
 import pytest
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 
 from access.administration import add_token
 from access.caller import Caller
-from access.refusals import Forbidden, Refusal
+from access.refusals import Conflict, Forbidden, Refusal
 from recovery.deciding import approve_plan
+from recovery.models import Plan
 from recovery.proposing import propose_plan
 from recovery.suggesting import find_ways
 from refloat.sandbox.cases.case import fail_upgrade, install
@@ -109,6 +110,17 @@ def test_a_cluster_scoped_write_takes_a_setting_until_the_plan_starts(
     approve_plan(caller=approver, plan=plan, digest=plan.digest)
     update("--no-cluster-scoped")
     assert (run_plan(plan).state, app4.statuses()) == ("stale", ["deployed"])
+
+
+def test_a_namespace_is_not_dropped_under_a_running_plan(deploy, app4):
+    plan = deploy()
+    Plan.objects.update(state="running")
+
+    with pytest.raises((Conflict, CommandError), match=f"Plan {plan.pk} is running"):
+        update("-n", "default")
+
+    assert Cluster.objects.get().namespaces == [app4.namespace]
+    assert update("-n", "default", "-n", app4.namespace).covers("default")
 
 
 def test_an_update_changes_only_what_it_names(confined, app4, monkeypatch, tmp_path):

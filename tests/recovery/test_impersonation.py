@@ -135,6 +135,26 @@ def test_a_plan_that_loses_them_halfway_fails_and_leaves_no_pending_record(
     assert 'User "refloat:operator" cannot' in plan.error
 
 
+def test_an_account_that_only_reads_closes_a_failed_record_as_the_proposer(
+    release, allow, cluster, sandbox, tmp_path, after_write
+):
+    allow(USER, secrets=WRITE, configmaps=WRITE)
+    verbs = ["get", "list", "watch", "impersonate"]
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}]
+    cluster.kubeconfig = str(sandbox.restricted_kubeconfig(tmp_path / "k", rules=rules))
+    cluster.save()
+    after_write(
+        "POST",
+        "/secrets",
+        lambda: release.app.delete("configmap", "lock") or release.app.create(config_map("lock")),
+    )
+    plan = propose_plan(caller=release.proposer, ref=release.app.id, reason="a test")
+
+    plan = release.run(release.approve(plan))
+
+    assert (plan.state, release.app.statuses()) == ("failed", ["deployed", "failed", "failed"])
+
+
 def test_an_account_that_may_not_impersonate_says_so(app4, sandbox, operator, tmp_path):
     rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]
     file = sandbox.restricted_kubeconfig(tmp_path / "k", rules=rules, namespaces=[app4.namespace])

@@ -47,7 +47,7 @@ def test_metrics_count_releases_lag_plans_and_recoveries(client, settings):
             expires_at=now,
         )
 
-    Plan.objects.update(candidate="uploaded")
+    Plan.objects.exclude(troubled_since=None).update(candidate="uploaded")
     Plan.objects.create(state="succeeded", direction="adopt", finished_at=now, expires_at=now)
 
     found = scrape(client, settings)

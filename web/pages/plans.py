@@ -212,7 +212,7 @@ def _ways_on(caller: Caller, plan: Plan, release: Release | None, may_replan: bo
         ways["may_replan"] = may_replan
     has_stopped = plan.state == State.FAILED or (plan.state == State.CANCELLED and plan.revision)
     if has_stopped and release and release.is_troubled:
-        good = release.last_good_revision
+        good = release.revision_to_go_back_to()
         ways["back_to"] = good if good != release.revision else None
     return ways
 

@@ -185,7 +185,7 @@ def _show_release(caller: Caller, release: Release) -> Message:
 
 
 def _propose(caller: Caller, release: Release, back: bool, reason: str) -> Message:
-    target = release.last_good_revision if back else release.revision_to_finish()
+    target = release.revision_to_go_back_to() if back else release.revision_to_finish()
     if target is None:
         lacking = "good revision to go back to" if back else "failed upgrade to finish"
         raise BadInput(f"This release has no {lacking}.")

@@ -5,8 +5,8 @@ from recovery.steps.clean_up_hook import CleanUpHook
 
 def carry_out(run: Run, step: CleanUpHook) -> str:
     uid = step.uid or _uid_of_run(run, step)
-    if not delete_hook(run, step, uid):
-        return "It is kept, because it owns claims, which would be deleted with it."
+    if loss := delete_hook(run, step, uid):
+        return f"It is kept, because {loss}."
     wait_until_gone(run, step, uid)
     return "Deleted."
 

@@ -114,6 +114,7 @@ class Command(BaseCommand):
             impersonate=options["impersonate"],
             update=options["update"],
             force=options["force"],
+            check=_require_plans_can_finish,
         )
         self.stdout.write(f"Following {cluster.name} ({_namespaces(cluster.namespaces)}).")
         if beyond := _beyond(cluster):
@@ -177,6 +178,18 @@ def _access_warnings(cluster: Cluster) -> str:
             if client.get(f"/api/v1/namespaces/{name}") is None:
                 warnings.append(f"There is no namespace {name} yet.")
     return " ".join(filter(None, warnings))
+
+
+def _require_plans_can_finish(cluster: Cluster) -> None:
+    if (confinement := cluster.confinement) is None:
+        return
+    for plan in Plan.objects.filter(cluster=cluster.name, state=State.RUNNING):
+        written = (namespace for namespace, writes in plan.writes_in.items() if writes)
+        if any(confinement.why_outside(each, writes=True) for each in written):
+            raise Conflict(
+                f"Plan {plan.pk} is running, and writes where Refloat would no longer be allowed "
+                "to. Let it finish, or cancel it."
+            )
 
 
 def _end_active_plans(name: str, *, force: bool) -> None:

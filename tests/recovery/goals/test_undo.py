@@ -4,6 +4,8 @@ from access.refusals import Conflict
 from recovery.choices.edits.edit import Edit
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim, config_map, deployment, hook, secret, service
+from releases.fixes.tracking import resume_note
+from releases.models import Fix
 from tests.recovery.desk import BLOCKER
 
 
@@ -92,3 +94,44 @@ def test_an_expired_backup_or_a_later_revision_is_refused(release, carry_out, pr
     release.app.deploy()
     with pytest.raises(Conflict, match=f"Revision 3 was written after plan {plan.pk}"):
         propose(release, goal="undo", undo=plan.pk)
+
+
+def test_an_undo_says_that_a_merged_pull_request_has_to_be_reverted(release, carry_out):
+    app, settings = release.app, config_map("settings", tag="{{ .Values.tag }}")
+    app.chart("1.0.0", settings)
+    app.deploy("--set", "tag=one")
+    app.deploy("--set", "tag=two")
+    back = carry_out(release, target=1)
+    assert back.fix.lines == ['Set tag to "one".']
+    Fix.objects.update(pull_state="merged", pull_url="https://git.example.com/pull/1")
+
+    undone = carry_out(release, goal="undo", undo=back.pk)
+
+    assert data(app, "configmap", "settings") == {"tag": "two"}
+    assert undone.fix.lines == [
+        "Close or revert https://git.example.com/pull/1: this plan takes its change back."
+    ]
+    assert "Close or revert" in resume_note(release.mirror())
+
+
+def test_undoing_a_way_back_from_a_failed_upgrade_leaves_no_fix(release, carry_out):
+    app, settings = release.app, config_map("settings", tag="{{ .Values.tag }}")
+    app.chart("1.0.0", settings, hook("gate", "fail", "post-upgrade"))
+    app.deploy("--set", "tag=one")
+    app.deploy_fails("--set", "tag=two")
+    back = carry_out(release, target=1)
+
+    undone = carry_out(release, goal="undo", undo=back.pk)
+
+    assert (app.records()[-1]["config"], undone.fix) == ({"tag": "two"}, None)
+
+
+def test_an_undo_keeps_an_earlier_plans_edit_to_do(release, carry_out, settings):
+    settings.REFLOAT_HELM = "no-helm"
+    install(release.app, config_map("settings", a="1"), config_map("other", b="1"))
+    first = carry_out(release, edits=[Edit("ConfigMap/settings", "data.a", "two")])
+    second = carry_out(release, edits=[Edit("ConfigMap/other", "data.b", "two")])
+
+    undone = carry_out(release, goal="undo", undo=second.pk)
+
+    assert undone.fix.lines == first.fix.lines != second.fix.lines

@@ -74,7 +74,7 @@ def test_a_hook_that_comes_to_own_a_claim_is_neither_cleaned_up_nor_replaced(
 
     assert any("it owns claims" in step.result for step in plan.steps.all())
     assert app.find("configmap", "db")
-    with pytest.raises(BadInput, match="the claims that it owns"):
+    with pytest.raises(BadInput, match="would delete ConfigMap db, and it owns claims"):
         release.propose(1)
 
 

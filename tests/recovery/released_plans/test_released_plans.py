@@ -35,7 +35,8 @@ def queued(release, request):
     # Helm dates each template, so this run's chart is not byte for byte the stored one.
     script["target"]["chart"] = app.records()[-1]["chart"]
     sealed = seal(zlib.compress(json.dumps(script).encode()))
-    Plan.objects.update(script=sealed, digest=script["digest"], timeout=None)
+    choices = {it: plan.choices[it] for it in ("actions", "confirm", "take_fields", "skip_hooks")}
+    Plan.objects.update(script=sealed, digest=script["digest"], timeout=None, choices=choices)
     plan.steps.all().delete()
     for row, step in zip(stored["rows"], script["steps"], strict=True):
         key = Identity(**step["identity"]).key if step["identity"] else ""

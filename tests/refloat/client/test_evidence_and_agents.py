@@ -2,11 +2,15 @@ import asyncio
 import json
 import re
 import shlex
+from dataclasses import replace
 
+import pytest
 from mcp import Client, StdioServerParameters
 
+from access.refusals import Forbidden
 from audit.models import Entry
 from recovery.models import Plan
+from recovery.proposing_batches import propose_batch
 from refloat.sandbox.cases.case import fail_upgrade, install
 from refloat.sandbox.node.logs import LOG
 from refloat.sandbox.objects import config_map, deployment
@@ -98,3 +102,10 @@ def test_a_models_client_proposes_and_can_do_no_more(terminal, admin, app4, mirr
     assert (plan["state"], plan["may"]["break_glass"]) == ("proposed", False)
     assert Entry.objects.get(action="plan.proposed").via == plan["via"] == "mcp"
     assert (revealing.is_error, "approver role" in revealing.content[0].text) == (True, True)
+
+
+def test_an_agent_proposes_no_batch(admin, release_row):
+    with pytest.raises(Forbidden, match="no batch"):
+        propose_batch(
+            caller=replace(admin, is_agent=True), releases=[release_row().ref], reason="x"
+        )

@@ -2,10 +2,11 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.db.models import F
 from django.urls import reverse
 from django.utils import timezone
 
-from notifications.models import Delivery, Route
+from notifications.models import Delivery, Notification, Route
 from releases.acknowledging import acknowledge
 from releases.models import Incident, Release
 from tests.web.api.conftest import LocalApi
@@ -41,6 +42,16 @@ def test_it_sends_as_little_if_its_incident_stays_open_in_between(release, goes)
 
     assert Incident.objects.get().reopenings == 0
     assert news() == [["down", "up", "down"], ["up"]]
+
+
+def test_a_slower_flap_drops_its_all_clear_too(release, goes):
+    Release.objects.update(health="failed")
+    for condition in ("down", "serving", "down", "serving", "down"):
+        Notification.objects.update(created_at=F("created_at") - timedelta(minutes=3))
+        Incident.objects.update(opened_at=F("opened_at") - timedelta(minutes=3))
+        goes(release, condition)
+
+    assert news() == [["down", "up", "down"], []]
 
 
 def test_a_silence_sends_only_what_has_changed_by_its_end(release, goes, operator, viewer):

@@ -6,6 +6,7 @@ import pytest
 import requests
 from django.utils import timezone
 
+from recovery.models import Plan
 from refloat.sandbox.cases.case import install
 from refloat.sandbox.objects import claim_spec, deployment, stateful_set
 from refloat.sandbox.processes import Child, free_ports
@@ -14,6 +15,7 @@ from releases.mirror import firing
 from releases.models import Alert, Incident, Release
 from tests.support.stack import status_of
 from tests.web.api.conftest import LocalApi
+from web.slack import commands
 
 
 def message(*labels, status="firing"):
@@ -122,6 +124,8 @@ def test_an_alert_that_follows_an_upgrade_leads_back_to_the_revision_before(
     assert plan["firing"] == "A"
     page = client.get(f"/plans/{plan['id']}/").content.decode()
     assert re.search(r"Deployment web: <code>\S+web:2</code> → <code>\S+web:1</code>", page)
+    commands._propose(operator, Release.objects.get(), back=True, reason="From Slack")
+    assert Plan.objects.get(reason="From Slack").target == 1
     for unrelated in (-1, 25):
         Alert.objects.update(since=timezone.now() + timedelta(hours=unrelated))
         assert Release.objects.get().revision_to_go_back_to() == 2

@@ -66,10 +66,12 @@ def test_a_dry_run_reads_the_same_however_it_was_saved(text, lead, encoding):
 
 def test_a_dry_run_is_only_for_its_own_release():
     upload = parse_upload(TEXT.replace("NAME: shop", "NAME:\xa0shop # pasted").encode())
-    assert upload.mismatch("shop", "prod") == ""
-    assert "not for shop in test" in upload.mismatch("shop", "test")
-    assert "not for bank in prod" in upload.mismatch("bank", "prod")
-    assert parse_upload(HEAD.encode()).mismatch("bank", "test") == ""
+    assert (
+        upload.mismatch("shop", "prod", "") == upload.mismatch("shop", "flux-system", "prod") == ""
+    )
+    assert "not for shop in test" in upload.mismatch("shop", "test", "")
+    assert "not for bank in prod" in upload.mismatch("bank", "prod", "prod")
+    assert parse_upload(HEAD.encode()).mismatch("bank", "test", "") == ""
 
 
 def test_a_record_without_its_chart_is_only_manifests():

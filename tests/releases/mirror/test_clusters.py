@@ -122,6 +122,10 @@ def test_bad_settings_add_nothing(kubeconfig, options, message):
 def test_one_release_cannot_be_followed_under_two_names(followed, kubeconfig):
     with pytest.raises(Conflict, match="already followed as"):
         add_cluster(actor=SYSTEM, name="again", kubeconfig=kubeconfig())
+    with pytest.raises(Conflict, match="already followed as"):
+        add_cluster(
+            actor=SYSTEM, name="unanswered", kubeconfig=kubeconfig("old", user={"token": "expired"})
+        )
     assert add_cluster(
         actor=SYSTEM, name="apart", kubeconfig=kubeconfig(), namespaces=["other"]
     ).uid
