@@ -175,12 +175,18 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
         body = {name: value for name, value in fields.items() if value}
         threatens = any(it.rule in (Rule.DATA, Rule.CREDENTIAL) for it in outcome.findings)
         ways.suggestions.append(
-            Suggestion(way, title, body, outcome.predicted, _risks(draft), threatens)
+            Suggestion(way, title, body, outcome.predicted, _risks(inputs, draft), threatens)
         )
 
 
-def _risks(draft: Draft) -> tuple[str, ...]:
-    risks = [it for topic in _RISKS for it in draft.impact[topic]] + draft.still_differs
+def _risks(inputs: PlanInputs, draft: Draft) -> tuple[str, ...]:
+    compared, goal = inputs.compared, inputs.goal
+    controller = compared.controller
+    risks = [f"Pause {controller.label} first."] if controller and not controller.paused else []
+    # Only a proposal finds out which value an edit comes from.
+    untraced = {text for _, text in goal.notes(compared, draft.choices) if goal.edits}
+    risks += [it for topic in _RISKS for it in draft.impact[topic] if it not in untraced]
+    risks += draft.still_differs
     risks += [f"The same chart will fail again. {it}" for it in draft.will_fail_again]
     risks += [f"Not checked: {it}" for it in draft.impact[Topic.UNCHECKED]]
     return tuple(dict.fromkeys(risks))

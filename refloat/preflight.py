@@ -155,8 +155,8 @@ def _proposal(options: Options, comparison: Comparison) -> str:
     if has_record and os.path.isfile(options.file):
         return f"refloat propose {release} -f {shlex.quote(options.file)} --reason REASON"
     return (
-        f"helm upgrade --install {options.release} CHART -n {options.namespace} --dry-run=server "
-        f"-o json | refloat propose {release} -f - --reason REASON"
+        f"helm upgrade --install {options.release} CHART -n {options.namespace} -f VALUES "
+        f"--dry-run=server -o json | refloat propose {release} -f - --reason REASON"
     )
 
 

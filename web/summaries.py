@@ -28,7 +28,7 @@ def release_title(release: Release) -> str:
 def release_lines(
     release: Release, causes: Sequence[Cause] = (), outages: Sequence[str] = ()
 ) -> list[str]:
-    last_good = release.last_good_revision
+    last_good = release.revision_to_go_back_to()
     lines = [f"Down now: {outage}" for outage in outages]
     if release.condition in NOT_SERVING and not outages:
         lines.append(release.condition_reason)

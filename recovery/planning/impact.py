@@ -15,7 +15,7 @@ from recovery.steps.run_hook import RunHook
 from recovery.steps.skip_hook import SkipHook
 from releases.compare.drift import REPLICAS
 from releases.compare.result import Resource, Verdict
-from releases.diagnosis.attempts import attempt_of
+from releases.diagnosis.attempts import attempt_of, is_recovery
 from releases.kube.fields import differences, leaves, path_text, value_at
 from releases.kube.identity import Identity, Json
 from releases.workloads import kinds
@@ -177,9 +177,11 @@ class Forecast:
                     f"Whether {process} has really stopped. Refloat goes only by the "
                     "revision's age.",
                 )
-        if newest and (number := subject.target.number) and number < newest.version:
-            later = [each for each in subject.base if each.version > number]
-            tried = attempt_of(later) or newest
+        number = subject.target.number
+        later = [
+            it for it in subject.base if number and it.version > number and not is_recovery(it)
+        ]
+        if tried := attempt_of(later):
             yield (
                 Topic.WARNINGS,
                 "The chart and values in your repository do not change: deploying them again "

@@ -11,6 +11,4 @@ class RestoreOwnership(ObjectStep):
 
     @property
     def description(self) -> str:
-        return (
-            f"Give the fields of {self.identity} back to their earlier managers, changing no value"
-        )
+        return f"Record again who managed each field of {self.identity}. No value changes"

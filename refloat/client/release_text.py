@@ -19,6 +19,10 @@ from refloat.client.server import Json
 
 SHOWN_REVISIONS = 10
 SHOWN_VALUES = 20
+_OTHER_WAYS = (
+    "  - `refloat diff` shows what can be done with each resource.",
+    "  - `refloat propose` takes a new value (--set), a corrected chart (-f) or --uninstall.",
+)
 _DIFF_COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
@@ -28,7 +32,7 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     yield field("Condition", f"{state(release['condition'])}  {reason}".rstrip())
     yield field("Health", f"{state(release['health'])}  {paint(release['summary'])}".rstrip())
     yield field("Chart", paint(f"{release['chart']} {release['chart_version']}"))
-    good = release["last_good_revision"] or "none"
+    good = release["revision_to_go_back_to"] or "none"
     yield field("Revision", paint(f"{release['revision']} (last good: {good})"))
     yield field("Page", paint(release["url"]))
     if incident := release["incident"]:
@@ -49,8 +53,10 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     yield from bullets("Not checked", release["unchecked"], "yellow")
     yield from _controller_lines(release["controller"])
     yield from section("Ways out, best first", _suggestion_lines(release["suggestions"]))
-    if release["causes"] and not release["suggestions"]:
-        yield from ("", paint(f"No way out is ready. See: refloat diff {release['id']}"))
+    if release["alerts"] and release["suggestions"]:
+        yield from ("", "Refloat cannot tell whether a plan will end an alert.")
+    elif release["causes"] and not release["suggestions"]:
+        yield from section("No way out is ready, so you have to choose", _OTHER_WAYS)
     revisions = release["revisions"]
     rows = (
         (it["revision"], it["status"], it["chart_version"], age(it["deployed_at"]), _brief(it))
@@ -65,7 +71,8 @@ def _who_has(incident: Json) -> str:
     if not incident["acknowledged_by"]:
         return f"Nobody has taken it yet: {incident['url']}"
     since = age(incident["acknowledged_at"])
-    return f"{incident['acknowledged_by']} took it {since} ago. {incident['note']}".strip()
+    silence = ", and silenced it" * incident["is_silenced"]
+    return f"{incident['acknowledged_by']} took it {since} ago{silence}. {incident['note']}".strip()
 
 
 def _controller_lines(controller: Json | None) -> Lines:

@@ -70,7 +70,7 @@ _GENERAL = {
     ),
     Code.RECOVERY_FAILED: Advice(
         "Refloat stopped there, and does not retry or roll back by itself.",
-        "The plan's page shows which steps ran. Remove the obstacle and propose a new plan.",
+        "The plan's page shows which steps ran, and why it stopped. Go back, or plan again.",
     ),
     Code.INVALID_FLAGS: Advice(
         "It does not go with another flag, or with how the release is applied: Helm 4 keeps a "

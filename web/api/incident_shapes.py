@@ -18,6 +18,7 @@ class Incident(Output):
     acknowledged_at = serializers.DateTimeField(allow_null=True)
     note = serializers.CharField()
     silenced_until = serializers.DateTimeField(allow_null=True)
+    is_silenced = serializers.BooleanField()
     url = serializers.SerializerMethodField()
 
     def get_acknowledged_by(self, incident: IncidentRow) -> str | None:

@@ -90,8 +90,9 @@ def release(request: HttpRequest, cluster: str, namespace: str, name: str) -> Ht
 
 
 def _default_target(release: Release, timeline: Timeline) -> int:
-    goes_back = release.is_troubled and not has_failed_in_helm(release)
-    return (goes_back and release.revision_to_go_back_to()) or newest_attempt(release, timeline)
+    if release.is_troubled and not has_failed_in_helm(release) and timeline.last_good:
+        return timeline.last_good.revision.number
+    return newest_attempt(release, timeline)
 
 
 def _suggested_target(release: Release, ways: Ways) -> int | None:

@@ -40,10 +40,10 @@ class Timeline:
 def timeline_of(release: Release, revisions: Sequence[Revision]) -> Timeline:
     looping = release.health == Health.LOOPING
     start = _loop_start(revisions) if looping else None
-    entries = []
+    entries, good_number = [], release.revision_to_go_back_to()
     gap = 0
     for index, revision in enumerate(revisions):
-        always_shown = revision.number == release.last_good_revision or index + 1 == start
+        always_shown = revision.number == good_number or index + 1 == start
         if always_shown or index >= len(revisions) - SHOWN:
             entries.append(
                 entry_of(revision, in_loop=start is not None and index >= start, gap=gap)
@@ -52,7 +52,7 @@ def timeline_of(release: Release, revisions: Sequence[Revision]) -> Timeline:
         else:
             gap += 1
     by_number = {each.number: each for each in revisions}
-    good = by_number.get(release.last_good_revision or 0)
+    good = by_number.get(good_number or 0)
     attempt = by_number.get(to_finish([it.attempt for it in revisions]) or 0)
     return Timeline(
         groups=tuple(

@@ -74,7 +74,7 @@ def _links(release: Release, timeline: Timeline) -> Iterator[Link]:
             f"Apply revision {number}, chart {chart}.",
             target=number,
         )
-    good = release.loaded_history.get(release.revision_to_go_back_to() or 0)
+    good = timeline.last_good.revision if timeline.last_good else None
     if good and good.number != release.revision:
         title = f"Go back to revision {good.number}"
         detail = f"The last one that worked: chart {good.chart_version}."

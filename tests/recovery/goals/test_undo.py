@@ -126,7 +126,7 @@ def test_undoing_a_way_back_from_a_failed_upgrade_leaves_no_fix(release, carry_o
     assert (app.records()[-1]["config"], undone.fix) == ({"tag": "two"}, None)
 
 
-def test_an_undo_keeps_an_earlier_plans_edit_to_do(release, carry_out, settings):
+def test_an_undo_keeps_an_earlier_plans_edit_to_do(release, carry_out, propose, settings):
     settings.REFLOAT_HELM = "no-helm"
     install(release.app, config_map("settings", a="1"), config_map("other", b="1"))
     first = carry_out(release, edits=[Edit("ConfigMap/settings", "data.a", "two")])
@@ -134,4 +134,5 @@ def test_an_undo_keeps_an_earlier_plans_edit_to_do(release, carry_out, settings)
 
     undone = carry_out(release, goal="undo", undo=second.pk)
 
+    assert not any("repository" in it for it in propose(release, target=1).impact["warnings"])
     assert undone.fix.lines == first.fix.lines != second.fix.lines

@@ -40,7 +40,7 @@ def test_the_terminal_has_the_evidence_and_commands_to_paste(refloat, app3, mirr
     assert sorted(Plan.objects.values_list("target", flat=True)) == [1, 2]
     assert not any("apiVersion" in each for each in proposed)
     assert "--quote ConfigMap/settings data.port" in shown
-    assert "An edit changes data.port of ConfigMap settings" in shown
+    assert ("brings back what revision 2 tried" in shown, "An edit" in shown) == (True, False)
 
 
 def test_the_terminal_says_who_has_it_and_what_was_rejected(

@@ -119,7 +119,8 @@ def test_an_alert_that_follows_an_upgrade_leads_back_to_the_revision_before(
 
     assert (shown["last_good_revision"], shown["revision_to_go_back_to"]) == (2, 1)
     assert [it["title"] for it in shown["suggestions"]] == ["Go back to revision 1"]
-    assert "Go back to revision 1" in client.get(f"/releases/{ref}/?live=1").content.decode()
+    page = client.get(f"/releases/{ref}/?live=1").context
+    assert page["leading_ways"][0].target == page["timeline"].last_good.revision.number == 1
     plan = api.post("plans/", shown["suggestions"][0]["request"] | {"reason": "x"}, expect=201)
     assert plan["firing"] == "A"
     page = client.get(f"/plans/{plan['id']}/").content.decode()

@@ -192,7 +192,9 @@ def test_no_plan_is_made_while_flux_runs_and_flux_is_not_resumed_under_a_plan(
     with pytest.raises(Conflict, match=r"Pause it first.*flux suspend"):
         propose_plan(**back, confirm=["controller"])
 
-    assert LocalApi(operator.user).get(f"releases/{release.ref}/")["controller"]["paused"] is False
+    shown = LocalApi(operator.user).get(f"releases/{release.ref}/")
+    assert shown["controller"]["paused"] is False
+    assert shown["suggestions"][0]["risks"][0].startswith("Pause Flux")
 
     pause_release(caller=operator, release=release, reason="It failed.")
     plan = propose_plan(**back)

@@ -23,6 +23,8 @@ def test_an_admin_reads_a_hook_extends_its_wait_and_force_stops_the_plan(
     browser.click("YAML", "#manifest-2 summary")
     browser.see("image: example.invalid/migrate:forever")
     browser.follow("Approve and run")
+    browser.find("#obstacle", "Job migrate")
+    browser.find("#prediction", "Predicted:")
     until = browser.find("#extend p", "It waits until").text
     assert browser.violations() == []
     browser.follow("Wait 10 minutes more")
