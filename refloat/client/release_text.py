@@ -55,7 +55,7 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     yield from section("Ways out, best first", _suggestion_lines(release["suggestions"]))
     if release["alerts"] and release["suggestions"]:
         yield from ("", "Refloat cannot tell whether a plan will end an alert.")
-    elif release["causes"] and not release["suggestions"]:
+    elif _needs_a_way_out(release) and not release["suggestions"]:
         yield from section("No way out is ready, so you have to choose", _OTHER_WAYS)
     revisions = release["revisions"]
     rows = (
@@ -65,6 +65,12 @@ def release_lines(release: Json, changed: Json | None = None) -> Lines:
     count = f" (last {SHOWN_REVISIONS} of {len(revisions)})" * (len(revisions) > SHOWN_REVISIONS)
     headers = ("REVISION", "STATUS", "CHART", "AGE", "DESCRIPTION")
     yield from section(f"History{count}", table(headers, rows, indent=2))
+
+
+def _needs_a_way_out(release: Json) -> bool:
+    if not release["live"] or release["health"] in ("in_progress", "uninstalled"):
+        return False
+    return release["health"] != "healthy" or release["condition"] in ("down", "degraded")
 
 
 def _who_has(incident: Json) -> str:

@@ -59,6 +59,19 @@ def test_the_terminal_says_who_has_it_and_what_was_rejected(
     assert "Not at night" in reviewer("show", again).stdout
 
 
+def test_the_terminal_asks_for_a_choice_only_once_helm_has_ended(refloat, app4, mirrored):
+    app4.chart("1.0.0", config_map("settings", port={"a": "map"}))
+    app4.deploy_fails()
+    mirrored(app4.namespace)
+    assert "you have to choose" in refloat("show", "app").stdout
+
+    [record] = app4.records()
+    app4.rewrite_record(record | {"info": record["info"] | {"status": "pending-install"}})
+
+    assert mirrored(app4.namespace).health == "in_progress"
+    assert "you have to choose" not in refloat("show", "app").stdout
+
+
 def test_the_log_of_a_healthy_pod_says_that_the_failing_one_has_none(
     refloat, app4, mirrored, wait_for
 ):
