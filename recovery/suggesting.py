@@ -28,8 +28,8 @@ from releases.diagnosis.catalogue import Code
 from releases.diagnosis.report import recorded_causes
 from releases.helm.history import is_rollback
 from releases.kube.identity import Identity, Json
+from releases.models import Cluster, Release
 from releases.models import Health as HelmHealth
-from releases.models import Release
 from releases.workloads.judge import Condition, Health
 
 _BEST_FIRST = list(reversed(Condition))
@@ -104,7 +104,7 @@ def find_ways(*, caller: Caller, release: Release) -> Ways:
             continue
         if request.target and not request.edits:
             ways.compared[request.target] = inputs.compared
-        _try(ways, way, title, request, inputs)
+        _try(ways, way, title, request, inputs, release.cluster)
     order = _order(release)
     ways.suggestions.sort(key=lambda it: (_rank(it), it.threatens_data, order.index(it.way)))
     return ways
@@ -136,7 +136,9 @@ def _candidates(
         yield Way.EDIT, title, Request(ref, target=broken, edits=tuple(it.edit for it in fixes))
 
 
-def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs) -> None:
+def _try(
+    ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs, cluster: Cluster
+) -> None:
     compared = inputs.compared
     if compared.obstacles:
         return
@@ -160,7 +162,7 @@ def _try(ways: Ways, way: Way, title: str, request: Request, inputs: PlanInputs)
     mends_record = any(it.unserved for it in compared.comparison.resources)
     if outcome.dangers or outcome.predicted.condition == Condition.DOWN:
         ways.dangerous.append(way)
-    elif outside_confinement(inputs.cluster.name, draft.scopes):
+    elif outside_confinement(cluster, draft.scopes):
         ways.need_choices.append(way)
     elif writes or mends_record or way == Way.FINISH or (newest and newest.status != "deployed"):
         identities = [each.identity for each in compared.comparison.resources]

@@ -28,13 +28,12 @@ def require(caller: Caller, role: Role, cluster: str, scopes: Scopes) -> None:
 
 def require_within_confinement(cluster: str, scopes: Scopes) -> None:
     """The cluster's client would refuse the write. This says so before anything is written."""
-    if outside := outside_confinement(cluster, scopes):
+    if outside := outside_confinement(_stored(cluster), scopes):
         raise Forbidden(outside[0], code="outside_confinement")
 
 
-def outside_confinement(cluster: str, scopes: Scopes) -> list[str]:
-    found = Cluster.objects.filter(name=cluster).first()
-    if not (confinement := found and found.confinement):
+def outside_confinement(cluster: Cluster | None, scopes: Scopes) -> list[str]:
+    if not (confinement := cluster and cluster.confinement):
         return []
     written = (namespace for namespace, writes in scopes.items() if writes)
     return [why for each in written if (why := confinement.why_outside(each, writes=True))]
@@ -63,7 +62,11 @@ def lapsed_grants(plan: Plan) -> list[str]:
     approvers = (each.approver for each in plan.approvals.all())
     if plan.needs_admin and not any(_still(each, Role.ADMIN, plan, scopes) for each in approvers):
         lapsed.append("It writes Roles or bindings, and none of its approvers is an admin now.")
-    return lapsed + outside_confinement(plan.cluster, scopes)
+    return lapsed + outside_confinement(_stored(plan.cluster), scopes)
+
+
+def _stored(cluster: str) -> Cluster | None:
+    return Cluster.objects.filter(name=cluster).first()
 
 
 def _still(user: User | None, role: Role, plan: Plan, scopes: Scopes) -> bool:

@@ -26,11 +26,15 @@ def find_plan(caller: Caller, plan_id: int | str) -> Plan:
     raise NotFound("There is no such plan, or it is outside your grants.")
 
 
-def open_plans_of(caller: Caller, ref: str) -> QuerySet[Plan]:
-    """For whoever is about to propose one more."""
+def plans_of(caller: Caller, ref: str) -> QuerySet[Plan]:
     cluster, namespace, name = ref.split("/")
     plans = visible_plans(caller).filter(cluster=cluster, namespace=namespace, name=name)
-    return plans.filter(state__in=OPEN).defer("resources", "premises")
+    return plans.defer("resources", "premises")
+
+
+def open_plans_of(caller: Caller, ref: str) -> QuerySet[Plan]:
+    """For whoever is about to propose one more."""
+    return plans_of(caller, ref).filter(state__in=OPEN)
 
 
 def release_of(caller: Caller, plan: Plan) -> Release | None:
@@ -40,10 +44,8 @@ def release_of(caller: Caller, plan: Plan) -> Release | None:
 
 def rejected_before(caller: Caller, plan: Plan) -> Plan | None:
     """The last one for the same trouble."""
-    others = visible_plans(caller).defer("resources", "premises")
-    others = others.filter(cluster=plan.cluster, namespace=plan.namespace, name=plan.name)
     same_trouble = Q(pk=plan.replaces_id) | Q(newest=plan.newest, pk__lt=plan.pk)
-    return others.filter(same_trouble, state=State.REJECTED).first()
+    return plans_of(caller, plan.ref).filter(same_trouble, state=State.REJECTED).first()
 
 
 def awaiting_approval(caller: Caller) -> QuerySet[Plan]:

@@ -27,7 +27,7 @@ from recovery.planning.confirming import NeedsConfirmation
 from recovery.planning.repeating import require_not_overtaken
 from recovery.plans.outcomes import dangers, differences, prediction_line, result_line
 from recovery.plans.outdated import why_outdated
-from recovery.plans.queries import find_plan, rejected_before, release_of, visible_plans
+from recovery.plans.queries import find_plan, plans_of, rejected_before, release_of
 from recovery.policy import current_freeze
 from recovery.proposing import replan
 from recovery.running_plans import extend_wait, force_stop_plan
@@ -186,8 +186,7 @@ def _image_changes(plan: Plan) -> list[Context]:
 
 def _related(caller: Caller, plan: Plan) -> Context:
     """Only what the caller can open."""
-    others = visible_plans(caller).defer("resources", "premises")
-    others = others.filter(cluster=plan.cluster, namespace=plan.namespace, name=plan.name)
+    others = plans_of(caller, plan.ref)
     batch_id = batch_id_of(plan)
     return {
         "replacement": others.filter(replaces=plan).first(),

@@ -9,6 +9,7 @@ from django.db.models import Count, Q
 from access.refusals import Conflict
 from audit.trail import COMMAND_LINE
 from recovery.models import ACTIVE, Plan, State
+from recovery.plans.authority import outside_confinement
 from recovery.plans.lifecycle import transition
 from releases.clusters import add_cluster, remove_cluster
 from releases.helm.storage import DRIVERS
@@ -181,11 +182,8 @@ def _access_warnings(cluster: Cluster) -> str:
 
 
 def _require_plans_can_finish(cluster: Cluster) -> None:
-    if (confinement := cluster.confinement) is None:
-        return
     for plan in Plan.objects.filter(cluster=cluster.name, state=State.RUNNING):
-        written = (namespace for namespace, writes in plan.writes_in.items() if writes)
-        if any(confinement.why_outside(each, writes=True) for each in written):
+        if outside_confinement(cluster, plan.writes_in):
             raise Conflict(
                 f"Plan {plan.pk} is running, and writes where Refloat would no longer be allowed "
                 "to. Let it finish, or cancel it."
